@@ -1,0 +1,1 @@
+"""Blocks with gaps to a covariance matrix."""

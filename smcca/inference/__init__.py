@@ -1,0 +1,1 @@
+"""Whether a mode is real, how large it is, and how stable."""

@@ -1,0 +1,77 @@
+"""CCA, ridge CCA, PCA-CCA and PLS: the SVD of the cross-covariance between two whitened sides.
+
+Real and simulated covariances both go through `svd_modes`.
+"""
+
+import numpy as np
+from scipy.linalg import eigh, lapack
+
+from smcca.arrays import Floats
+
+_NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds only rounding error
+
+
+def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -> Floats:
+    """Return a (p, rank) basis B of one side with B' M B = I, where M = (1 - ridge) covariance + ridge I.
+
+    With `n_pcs` it spans only that many leading principal components.
+    """
+    p = len(covariance)
+    metric = (1 - ridge) * covariance + ridge * np.eye(p) if ridge else covariance
+    if n_pcs is None or n_pcs >= p:
+        factor, failed = lapack.dpotrf(metric)
+        if not failed:
+            basis = lapack.dtrtri(factor)[0]
+            # The inverse's diagonal shows a near-singular side even where every pivot looks sound.
+            if (np.einsum("ij,ij->i", basis, basis) * metric.diagonal()).max() < 1 / _NULL_VARIANCE:
+                return basis
+        n_pcs = p
+    variances, axes = leading_eigenpairs(covariance, n_pcs)
+    variances = (1 - ridge) * variances + ridge
+    real = variances > _NULL_VARIANCE * variances[0]
+    return axes[:, real] / np.sqrt(variances[real])
+
+
+def leading_eigenpairs(symmetric: Floats, k: int) -> tuple[Floats, Floats]:
+    """The k largest eigenvalues, descending, and their (p, k) eigenvectors."""
+    p = len(symmetric)
+    if 8 * k < p:
+        values, vectors = eigh(symmetric, subset_by_index=(p - k, p - 1), check_finite=False)
+    else:
+        values, vectors = np.linalg.eigh(symmetric)
+    return values[::-1][:k], vectors[:, ::-1][:, :k]
+
+
+def leading_singular_triplets(matrix: Floats, k: int) -> tuple[Floats, Floats, Floats]:
+    """The k leading (left vectors, singular values, right vectors), from the smaller Gram matrix."""
+    if matrix.shape[0] < matrix.shape[1]:
+        right, values, left = leading_singular_triplets(matrix.T, k)
+        return left, values, right
+    right = leading_eigenpairs(matrix.T @ matrix, k)[1]
+    # The SVD of this thin product restores the digits that squaring takes from small singular values.
+    left, values, rotation = np.linalg.svd(matrix @ right, full_matrices=False)
+    return left, values, right @ rotation.T
+
+
+def svd_modes(
+    covariance: Floats,
+    px: int,
+    n_modes: int,
+    ridge: tuple[float, float] = (0.0, 0.0),
+    n_pcs: tuple[int | None, int | None] = (None, None),
+) -> tuple[Floats, Floats, Floats]:
+    """Return X's (px, k) weights, the k strengths, and Y's (py, k) weights; k <= n_modes.
+
+    The first px variables are X. With ridge 0 this is CCA and a strength is a correlation; with ridge 1 it
+    is PLS and a strength is a covariance.
+    """
+    sides = (covariance[:px, :px], covariance[px:, px:])
+    bx, by = (
+        None if shrinkage == 1 and pcs is None else whitener(side, shrinkage, pcs)
+        for side, shrinkage, pcs in zip(sides, ridge, n_pcs, strict=True)
+    )
+    cross = covariance[:px, px:]
+    cross = cross if bx is None else bx.T @ cross
+    cross = cross if by is None else cross @ by
+    left, strengths, right = leading_singular_triplets(cross, min(n_modes, *cross.shape))
+    return (left if bx is None else bx @ left), strengths, (right if by is None else by @ right)

@@ -1,0 +1,1 @@
+"""Sampling error, sample size, and the appraisal of a published result."""

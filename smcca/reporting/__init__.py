@@ -1,0 +1,1 @@
+"""Params files to HTML reports."""

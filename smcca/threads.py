@@ -1,0 +1,70 @@
+"""Threads inside one fit.
+
+Rows are cut into chunks that fit in cache, and each chunk is handled by one thread with single-threaded
+BLAS. The number of threads is the BLAS limit on entry, so OMP_NUM_THREADS and threadpoolctl govern it.
+Results are combined in a fixed order, so they do not depend on that number.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_CELLS_PER_CHUNK = 800_000
+_state = threading.local()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def own_threads() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield the number of threads that `thread_map` may use instead.
+
+    BLAS threads spin for a while after each call, which starves other threads. So wrap a whole
+    computation in this, not only its parallel parts. It nests.
+    """
+    if getattr(_state, "threads", 0):
+        yield _state.threads
+        return
+    _state.threads = max((pool.num_threads for pool in _blas().lib_controllers), default=1)
+    try:
+        with _blas().limit(limits=1):
+            yield _state.threads
+    finally:
+        _state.threads = 0
+
+
+def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) -> Iterator[R]:
+    """Yield `function(item)` in order, with few results held at once. A nested call runs serially."""
+    items = list(items)
+    with own_threads() as threads:
+        if threads == 1 or len(items) < 2 or not parallel:
+            yield from map(function, items)
+            return
+        with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_state, "threads", 1)) as pool:
+            pending: deque[Future[R]] = deque()
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > threads + 1:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+
+
+def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
+    """Cut rows into chunks of near-equal size that are each worth a thread."""
+    size = max(_CELLS_PER_CHUNK // max(n_columns, 1), 2 * n_columns)
+    count = -(-n_rows // size)
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
