@@ -1,0 +1,1 @@
+"""Timings and memory, as ratios in one run: `python -m benchmarks`."""
