@@ -1,0 +1,180 @@
+"""The part of a params file that says where a study's data is. Imports nothing heavy."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
+
+from smcca.data.terms import parse_term
+
+
+def _absolute(path: Path, info: ValidationInfo) -> Path:
+    return (Path((info.context or {}).get("base", ".")) / path.expanduser()).absolute()
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float | Path) else value
+
+
+def _term(text: str) -> str:
+    parse_term(text)
+    return text
+
+
+def field_range(text: str) -> range:
+    """The UK Biobank fields that `21003` or `25488-25730` stands for."""
+    found = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", text)
+    fields = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+    if not fields:
+        raise ValueError(f"{text!r} is not a field such as 21003 or a range such as 25488-25730")
+    return fields
+
+
+def _fields(text: str) -> str:
+    field_range(text)
+    return text
+
+
+# A relative path starts from the validation context's "base" folder, or else the working directory.
+InputPath = Annotated[Path, AfterValidator(_absolute)]
+OneOrMore = BeforeValidator(_as_list)
+Names = Annotated[list[str], OneOrMore]
+
+BlockPreset = Literal[
+    "ukb-dmri",
+    "ukb-food-preferences",
+    "ukb-nmr",
+    "ukb-refractometry",
+    "nhanes-diet",
+    "nhanes-activity",
+    "nhanes-body",
+    "nhanes-blood-pressure",
+    "nhanes-lipids",
+    "nhanes-metals",
+]
+
+
+class Spec(BaseModel):
+    """Settings that refuse unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class SourceSpec(Spec):
+    """One table, and how to read it."""
+
+    file: InputPath | None = Field(None, description="The table. Default: the study's `file` or `example`.")
+    id: str | None = Field(None, description="Its ID column, if not the study's `id`.")
+    sheet: str | None = Field(None, description="The Excel sheet, if the workbook has several.")
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, if the numbers leave it in doubt (1,234)."
+    )
+    encoding: str | None = Field(None, description="A text file's encoding, such as cp1252, if misjudged.")
+    missing_codes: Annotated[list[str] | dict[str, Names], OneOrMore] = Field(
+        [], description="Numbers or words that mean missing: one list, or a list per column name or pattern."
+    )
+
+
+class BlockSpec(SourceSpec):
+    """One sub-study's variables."""
+
+    columns: Names = Field([], description="Names or patterns (`LBX*`). Default: all but the ID.")
+    exclude: Names = Field([], description="Names or patterns to leave out.")
+    preset: BlockPreset | None = Field(None, description="A ready-made choice of columns.")
+    fields: Annotated[list[Annotated[str, AfterValidator(_fields)]], OneOrMore] = Field(
+        [], description="UK Biobank fields and ranges, such as [21001, 25488-25730]. They replace a preset's."
+    )
+    instance: Annotated[list[Annotated[int, Field(ge=0)]], OneOrMore] = Field(
+        [], description="The UK Biobank visits to take `fields` from. Needed if the file has several."
+    )
+    array: Annotated[int, Field(ge=0)] | Literal["mean", "all"] | None = Field(
+        None, description="Of a field's repeated readings: one index, their `mean`, or `all`."
+    )
+    transform: Literal["none", "rank-normal"] = Field(
+        "none", description="`rank-normal` replaces each variable by the normal scores of its ranks."
+    )
+    label: str | None = Field(None, description="The block's name in the report.")
+
+
+class ConfoundsSpec(SourceSpec):
+    """What to adjust for."""
+
+    terms: Annotated[list[Annotated[str, AfterValidator(_term)]], OneOrMore] = Field(
+        [], description="Columns, powers and products, such as age^2*sex. Default: all but the ID."
+    )
+    names: dict[str, str] = Field(
+        {}, description="Short names for columns, to use in `terms`: {age: 21003-2.0}."
+    )
+    categorical: Names = Field([], description="Columns whose numbers are codes for categories.")
+    preset: Literal["ukb"] | None = Field(
+        None, description="`ukb`: the UK Biobank confounds of Radosavljević et al.; `terms` adds to them."
+    )
+    instance: int = Field(2, ge=0, description="The UK Biobank visit that the preset is taken from.")
+
+
+class ColumnSpec(SourceSpec):
+    """One column that labels participants."""
+
+    column: str = Field(description="The column's name.")
+
+
+class FilterSpec(ColumnSpec):
+    """A condition that participants must meet. Those with no value fail it, unless it only has `drop`."""
+
+    min: float | None = Field(None, description="The least value kept.")
+    max: float | None = Field(None, description="The greatest value kept.")
+    keep: Names = Field([], description="The values kept.")
+    drop: Names = Field([], description="The values dropped.")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}), so nobody would be kept")
+        return self
+
+
+class StudySpec(Spec):
+    """A study's tables. Notebook settings inherit from this."""
+
+    file: InputPath | None = Field(None, description="The table for every part that names no `file`.")
+    example: Literal["nhanes", "synthetic-ukbiobank"] | None = Field(
+        None, description="Shipped data in place of `file`: NHANES 2017-2018 adults, or a synthetic export."
+    )
+    synthetic_participants: int = Field(4_000, ge=100, description="The size of the synthetic export.")
+    id: str | None = Field(None, description="The ID column. Default: UK Biobank's, in any spelling.")
+    blocks: dict[str, BlockSpec] = Field(min_length=1, description="The sub-studies, by name.")
+    confounds: ConfoundsSpec | None = Field(None, description="What to adjust for.")
+    groups: ColumnSpec | None = Field(None, description="Families or other clusters.")
+    sites: ColumnSpec | None = Field(None, description="Sites, to leave out one at a time.")
+    filters: list[FilterSpec] = Field([], description="Conditions that participants must meet, in order.")
+    withdrawn: Annotated[list[InputPath], OneOrMore] = Field(
+        [], description="Files of participants to remove: one ID a line."
+    )
+    labels: dict[str, str] | InputPath = Field(
+        {}, description="Readable variable names: a mapping, or a table with columns `variable` and `label`."
+    )
+
+    @model_validator(mode="after")
+    def _has_data(self) -> Self:
+        if self.file and self.example:
+            raise ValueError("give `file` or `example`, not both")
+        for name, source in self.sources().items():
+            if not (source.file or self.file or self.example):
+                raise ValueError(f"{name} has no `file`: give it one, or give one for the whole study")
+        return self
+
+    def sources(self) -> dict[str, SourceSpec]:
+        """Every part that reads a table, by its place in the params file."""
+        parts: dict[str, SourceSpec | None] = {f"blocks.{name}": block for name, block in self.blocks.items()}
+        parts |= {"confounds": self.confounds, "groups": self.groups, "sites": self.sites}
+        parts |= {f"filters.{i}": condition for i, condition in enumerate(self.filters)}
+        return {name: part for name, part in parts.items() if part is not None}
