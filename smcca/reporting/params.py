@@ -31,6 +31,8 @@ class Run:
 
     def settings(self) -> BaseSettings:
         notebook = self.values.get("notebook")
+        if notebook is None and self.values.get("notebook_file"):  # a notebook written from scratch
+            return validate(BaseSettings, self.values, self.source.parent, self.source.name)
         if not isinstance(notebook, str):
             raise DataError(
                 f"{self.source.name} must name its notebook. Add a line such as `notebook: cohort`, "

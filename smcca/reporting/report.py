@@ -43,6 +43,7 @@ class Report(Generic[S]):
         self.sweep = Sweep(variables.get("jobs"), variables.get("scheduler"), variables.get("cache_folder"))
         self._folder = Path(folder) if (folder := variables.get("report_folder")) else None
         self._synthetic = False
+        self._names: dict[str, str] = {}
         self._numbers: dict[str, dict[str, int]] = {"Table": {}, "Figure": {}}
         self._results: dict[str, Any] = {"summary": [], "notices": [], "headline": {}}
         self._hashes: dict[Path, Future[str]] = {}
@@ -94,7 +95,7 @@ class Report(Generic[S]):
         `counts` count participants, and are masked. A `folded` table opens on a click.
         """
         flat = tables.flatten(table, counts)
-        path = self._keep(f"tables/{_file_name(name)}.csv", tables.csv_text(flat))
+        path = self._keep("tables", name, "csv", tables.csv_text(flat))
         rows = tables.rounded(flat.head(max_rows), digits)
         if len(flat) > max_rows:
             caption += f" The first {max_rows} of {len(flat):,} rows are shown."
@@ -106,12 +107,12 @@ class Report(Generic[S]):
 
     def save_table(self, name: str, table: pd.DataFrame, counts: Collection[Any] = ()) -> None:
         """Write tables/NAME.csv and show nothing."""
-        self._keep(f"tables/{_file_name(name)}.csv", tables.csv_text(tables.flatten(table, counts)))
+        self._keep("tables", name, "csv", tables.csv_text(tables.flatten(table, counts)))
 
     def figure(self, name: str, figure: Figure, caption: str, alt: str = "") -> None:
         """Show a figure and write it to figures/NAME.svg. `alt` describes it to a screen reader."""
         svg = theme.svg_text(figure, self._synthetic)
-        path = self._keep(f"figures/{_file_name(name)}.svg", svg)
+        path = self._keep("figures", name, "svg", svg)
         source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
         image = f'<img alt="{escape(alt or caption)}" src="{source}">'
         html = f"<figure>{image}<figcaption>{self._caption('Figure', path, caption)}</figcaption></figure>"
@@ -156,10 +157,15 @@ class Report(Generic[S]):
             provenance = {"params": json_ready(params), "versions": versions, "inputs": inputs}
             write_results(self._folder, self._results | provenance)
 
-    def _keep(self, name: str, text: str) -> str:
-        if path := self.file(name):
+    def _keep(self, folder: str, name: str, suffix: str, text: str) -> str:
+        """Write under a file name that is safe on any system, and that no other `name` has."""
+        stem = re.sub(r"[^\w+-]+", "-", name).strip("-")[:60]
+        while self._names.setdefault(f"{folder}/{stem}".casefold(), name) != name:
+            stem += "_"
+        relative = f"{folder}/{stem}.{suffix}"
+        if path := self.file(relative):
             path.write_bytes(text.encode())
-        return name
+        return relative
 
     def _caption(self, kind: str, path: str, caption: str) -> str:
         number = self._numbers[kind].setdefault(path, len(self._numbers[kind]) + 1)
@@ -217,7 +223,3 @@ def _paragraph(text: str, lead: str) -> str:
 def _folded_yaml(title: str, value: Any) -> str:
     text = yaml.safe_dump(value, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100)
     return f"<details><summary>{title}</summary><pre>{escape(text)}</pre></details>"
-
-
-def _file_name(name: str) -> str:
-    return re.sub(r"[^\w+-]+", "-", name).strip("-")[:100]

@@ -4,8 +4,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
+from smcca.data.spec import Spec
 from smcca.errors import DataError
 from smcca.reporting.shipped import notebook_names, suggest
 
@@ -22,12 +23,8 @@ OneOrMore = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 Scalar = Annotated[int | float | bool | str | None, Field(union_mode="left_to_right")]
 
 
-class Section(BaseModel):
+class Section(Spec):
     """A mapping in a params file. It refuses unknown keys and cannot be changed."""
-
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
-    )
 
 
 class BaseSettings(Section):

@@ -1,0 +1,96 @@
+"""The `smcca` command. Each subcommand imports what it needs, so that the others start quickly."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import smcca
+from smcca.errors import DataError
+from smcca.reporting.signals import Stopped, signals_raise
+from smcca.reporting.terminal import RunError, explain, tell
+
+app = typer.Typer(
+    help="CCA and PLS for cohort data in which whole sub-studies are missing.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"smcca {smcca.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def report(
+    params: Annotated[list[str], Argument(help="Params files, or names of shipped ones such as nhanes.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Each report gets a folder in here.")] = Path("reports"),
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a setting. Dots reach inside: blocks.a.file=a.csv"),
+    ] = None,
+    grids: Annotated[
+        list[str] | None,
+        Option("--grid", metavar="KEY=A,B", help="One report per value. Several give every combination."),
+    ] = None,
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Cores to use. By default, all.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A dask.distributed scheduler on which to run sweeps.")
+    ] = None,
+    debug: Annotated[bool, Option("--debug", help="Show the traceback of a failure.")] = False,
+) -> None:
+    """Make a report from each params file."""
+    from smcca.reporting.batch import make_reports
+    from smcca.reporting.runner import Workplace
+
+    raise typer.Exit(make_reports(params, changes or [], grids or [], Workplace(out, jobs, scheduler), debug))
+
+
+@app.command()
+def init(
+    name: Annotated[
+        str | None, Argument(help="A shipped params file or notebook. Leave it out to list them.")
+    ] = None,
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write.")] = Path(),
+    notebook: Annotated[bool, Option("--notebook", help="Write the notebook too, to edit.")] = False,
+) -> None:
+    """Write a commented params file to start from."""
+    from smcca.reporting.starter import catalogue, write_starter
+
+    if name is None:
+        print(f"Run `smcca init NAME`, with one of these:\n{catalogue()}")
+        return
+    written = write_starter(name, folder, notebook)
+    print(f"Wrote {' and '.join(map(str, written))}. Edit, then run: smcca report {written[0]}")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a log file on Windows cannot hold every character
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        with signals_raise():
+            app(prog_name="smcca")
+    except Stopped as stop:
+        tell("\nStopped. Earlier reports are as they were.")
+        sys.exit(128 + stop.args[0])
+    except (DataError, RunError, OSError) as error:
+        message, status = explain(error)
+        tell(f"Error: {message}")
+        sys.exit(status)

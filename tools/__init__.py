@@ -1,0 +1,1 @@
+"""Commands that regenerate the committed files which are derived from others."""
