@@ -33,24 +33,27 @@ def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -
 
 
 def leading_eigenpairs(symmetric: Floats, k: int) -> tuple[Floats, Floats]:
-    """The k largest eigenvalues, descending, and their (p, k) eigenvectors."""
-    p = len(symmetric)
-    if 8 * k < p:
+    """The k largest eigenvalues, descending, and their (p, k) eigenvectors; of each matrix, for a stack."""
+    p = symmetric.shape[-1]
+    if 8 * k < p and symmetric.ndim == 2:
         values, vectors = eigh(symmetric, subset_by_index=(p - k, p - 1), check_finite=False)
     else:
         values, vectors = np.linalg.eigh(symmetric)
-    return values[::-1][:k], vectors[:, ::-1][:, :k]
+    return values[..., ::-1][..., :k], vectors[..., ::-1][..., :k]
 
 
 def leading_singular_triplets(matrix: Floats, k: int) -> tuple[Floats, Floats, Floats]:
-    """The k leading (left vectors, singular values, right vectors), from the smaller Gram matrix."""
-    if matrix.shape[0] < matrix.shape[1]:
-        right, values, left = leading_singular_triplets(matrix.T, k)
+    """The k leading (left vectors, singular values, right vectors), from the smaller Gram matrix.
+
+    A stack of matrices gives stacks of each.
+    """
+    if matrix.shape[-2] < matrix.shape[-1]:
+        right, values, left = leading_singular_triplets(matrix.mT, k)
         return left, values, right
-    right = leading_eigenpairs(matrix.T @ matrix, k)[1]
+    right = leading_eigenpairs(matrix.mT @ matrix, k)[1]
     # The SVD of this thin product restores the digits that squaring takes from small singular values.
     left, values, rotation = np.linalg.svd(matrix @ right, full_matrices=False)
-    return left, values, right @ rotation.T
+    return left, values, right @ rotation.mT
 
 
 def svd_modes(

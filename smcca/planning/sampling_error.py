@@ -1,0 +1,105 @@
+"""How far a study of n participants lands from the truth (Helmer et al. 2020, Figures 2 to 4)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from smcca.arrays import Floats
+from smcca.errors import DataError
+from smcca.planning.design import ALPHA, Design
+from smcca.planning.fits import Fits, cosine, fit_errors, unit
+from smcca.planning.studies import microseconds_per_draw, null_strengths
+from smcca.planning.wishart import wishart_fits
+from smcca.simulation.generative import check_count
+from smcca.simulation.populations import Populations
+
+Fitter = Callable[[Populations, int, np.random.Generator], Fits]
+
+_MOST_WEIGHTS = 50_000_000  # draws times variables
+_NULL_MICROSECONDS = 40_000
+
+
+@dataclass(frozen=True, repr=False)
+class SamplingError:
+    """Means over simulated studies. Each error and similarity but the association is of the worse side."""
+
+    design: Design
+    n: int
+    power: float  # the share of studies with p < 0.05
+    association: float  # estimate / truth - 1: of the correlation for CCA, the covariance for PLS
+    weight: float  # 1 - |cosine| of estimated and true weights
+    score: float  # 1 - |Spearman correlation| of estimated and true scores on new data
+    loading: float  # 1 - |Pearson correlation| of estimated and true loadings
+    cross_loading: float  # the same for cross-loadings, measured on n new participants
+    weight_stability: float  # |cosine| between the weights of two independent studies
+    pc1_similarity: float  # |cosine| of the weights with the first principal component
+    draws: pd.DataFrame = field(compare=False)  # one row per study
+
+    def table(self) -> pd.DataFrame:
+        """Each mean with its Monte Carlo standard error."""
+        draws = self.draws.drop(columns=["population", "strength", "p_value"])
+        by_population = draws.groupby(self.draws["population"]).mean()
+        return pd.DataFrame({"mean": draws.mean(), "standard error": by_population.sem()})
+
+    def __repr__(self) -> str:
+        heading = f"{self.design}, true r = {self.design.r:g}, n = {self.n:,}, {len(self.draws):,} draws"
+        return f"{heading}\n{self.table().round(3)}"
+
+
+def sampling_error(
+    px: int,
+    py: int,
+    r: float,
+    n: int,
+    method: str = "cca",
+    decay: float | Sequence[float] = (0, 0),
+    n_draws: int = 100,
+    random_state: int | np.random.Generator | None = 0,
+) -> SamplingError:
+    """Simulate `n_draws` studies of n complete participants, and measure their first mode against the truth.
+
+    `px`, `py`, `r`, `method` and `decay` are as in `GenerativeModel`. Every two studies come from a
+    population with new true weights. Each study is a Wishart draw of the covariance, so n costs nothing.
+    """
+    design = Design.checked(px, py, r, method, decay)
+    n, n_draws = design.check_size(n), check_count("n_draws", n_draws)
+    if n_draws * design.p > _MOST_WEIGHTS:
+        raise DataError(f"n_draws is {n_draws:,}. With these variables, give at most {_MOST_WEIGHTS // design.p:,}.")
+    rng = np.random.default_rng(random_state)
+    draws = simulate_draws(design, n, n_draws, partial(wishart_fits, design.method), rng)
+    means = {name: float(draws[name].mean()) for name in draws.columns[3:]}
+    return SamplingError(design, n, draws=draws, **means)
+
+
+def simulate_draws(design: Design, n: int, count: int, fit: Fitter, rng: np.random.Generator) -> pd.DataFrame:
+    """One row per study, of everything that `SamplingError` averages."""
+    for_truth, for_fits, for_errors, for_null = rng.spawn(4)
+    population = np.arange(count) // 2
+    truth = design.populations(population[-1] + 1, for_truth).take(population)
+    fits = fit(truth, n, for_fits)
+    affordable = min(_NULL_MICROSECONDS / microseconds_per_draw(design), 10_000)
+    null = np.sort(null_strengths(design, n, int(max(count, affordable, 99)), for_null))
+    p_value = (1 + len(null) - np.searchsorted(null, fits.strength)) / (1 + len(null))
+    pc1 = (np.abs(unit(weights)[:, 0]) for weights in (fits.x, fits.y))
+    return pd.DataFrame(
+        {
+            "population": population,
+            "strength": fits.strength,
+            "p_value": p_value,
+            "power": p_value <= ALPHA,
+            **fit_errors(fits, truth, n, for_errors),
+            "weight_stability": np.minimum(_with_partner(fits.x), _with_partner(fits.y)),
+            "pc1_similarity": np.maximum(*pc1),
+        }
+    )
+
+
+def _with_partner(weights: Floats) -> Floats:
+    """Each study's similarity to the other one from its population; NaN for an odd one out."""
+    paired = len(weights) // 2 * 2
+    similarity = np.full(len(weights), np.nan)
+    similarity[:paired] = cosine(weights[:paired:2], weights[1:paired:2]).repeat(2)
+    return similarity
