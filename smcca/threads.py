@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -68,3 +68,8 @@ def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
     size = max(_CELLS_PER_CHUNK // max(n_columns, 1), 2 * n_columns)
     count = -(-n_rows // size)
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def threads_for(n_variables: int) -> AbstractContextManager[object]:
+    """`own_threads` where matrices are small; with many variables, BLAS makes better use of the cores."""
+    return own_threads() if n_variables < 1_000 else nullcontext()

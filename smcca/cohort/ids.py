@@ -30,7 +30,9 @@ def canonical_ids(index: pd.Index | pd.Series) -> pd.Index:
         return pd.Index(["|".join(map(_spelling, parts)) for parts in index], dtype=str)
     index = pd.Index(index)
     pairs = zip(index.tolist(), index.isna().tolist(), strict=True)
-    return pd.Index(["" if absent else _spelling(value) for value, absent in pairs], dtype=str, name=index.name)
+    return pd.Index(
+        ["" if absent else _spelling(value) for value, absent in pairs], dtype=str, name=index.name
+    )
 
 
 def join_ids(indexes: Mapping[str, pd.Index]) -> tuple[pd.Index, dict[str, Ints]]:

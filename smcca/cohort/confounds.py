@@ -1,0 +1,128 @@
+"""Confounds as given, and the orthonormal design matrix fitted to them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from smcca.arrays import Bools, Floats, Ints
+from smcca.errors import DataError
+from smcca.limits import check_limit
+
+_COLLINEAR = 1e-6  # a standardised combination of confounds with a smaller SD is rounding error
+
+
+@dataclass(frozen=True)
+class Confounds:
+    names: tuple[Hashable, ...]
+    values: Floats  # (n, len(names)); a text column holds positions in its levels; NaN is missing
+    levels: tuple[tuple[str, ...] | None, ...]  # None for a numeric column
+    named: bool = True  # false for an array, whose columns match by position
+
+    def take(self, rows: Ints) -> "Confounds":
+        return replace(self, values=self.values[rows])
+
+    def complete(self) -> Bools:
+        return ~np.isnan(self.values).any(axis=1)
+
+
+def text_levels(column: pd.Series) -> tuple[Floats, tuple[str, ...]]:
+    """Code a text confound. Padding is ignored, and a blank is missing."""
+    codes, given = pd.factorize(column)
+    spelt = np.array([str(level).strip() for level in given], dtype=object)
+    levels = tuple(sorted(set(spelt) - {""}))
+    numeric = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").notna().to_numpy()
+    if numeric.sum() > 20 and 0 < (~numeric).sum() <= 3 and not isinstance(column.dtype, pd.CategoricalDtype):
+        raise DataError(
+            f"The confound {column.name!r} is numeric but holds the text {levels[np.argmin(numeric)]!r}. "
+            "Replace that with NaN, or make the column categorical if it is."
+        )
+    check_limit("confound columns", len(levels))
+    recode = np.append(pd.Index(levels, dtype=object).get_indexer(spelt), -1)[codes]
+    return np.where(recode < 0, np.nan, recode), levels
+
+
+@dataclass(frozen=True)
+class Design:
+    """Maps confounds to q columns, the first constant, with D'D = n I on the rows it was fitted to.
+
+    A missing value counts as the mean, with an indicator of its own.
+    """
+
+    names: tuple[Hashable, ...]
+    levels: tuple[tuple[str, ...] | None, ...]  # those seen in fitting
+    centre: Floats  # of each expanded column
+    rotation: Floats  # (expanded columns, q - 1)
+    indicators: Ints  # the confounds that had missing values in fitting
+
+    @classmethod
+    def fit(cls, confounds: Confounds) -> "Design":
+        values = confounds.values
+        levels = tuple(
+            None if given is None else tuple(given[int(i)] for i in np.unique(column[~np.isnan(column)]))
+            for given, column in zip(confounds.levels, values.T, strict=True)
+        )
+        check_limit("confound columns", sum(1 if seen is None else len(seen) for seen in levels))
+        indicators = np.flatnonzero(np.isnan(values).any(axis=0))
+        blank = cls(confounds.names, levels, np.empty(0), np.empty((0, 0)), indicators)
+        expanded = blank._expand(confounds, strict=False)
+        if not expanded.size:
+            return blank
+        absent = np.isnan(expanded)
+        expanded[absent] = 0
+        centre = expanded.sum(axis=0) / np.maximum((~absent).sum(axis=0), 1)
+        expanded -= centre
+        expanded[absent] = 0
+        length = np.linalg.norm(expanded, axis=0)
+        length[length <= 1e-14 * np.abs(centre) * len(values) ** 0.5] = np.inf  # constant
+        _, singular, axes = np.linalg.svd(np.linalg.qr(expanded, mode="r") / length, full_matrices=False)
+        real = singular > _COLLINEAR
+        rotation = axes[real].T / singular[real] / length[:, None] * len(values) ** 0.5
+        return replace(blank, centre=centre, rotation=rotation)
+
+    def matrix(self, confounds: Confounds, strict: bool = True) -> Floats:
+        """The (n, q) design. A level not seen in fitting is refused if `strict`, else counts as average."""
+        out = np.ones((len(confounds.values), 1 + self.rotation.shape[1]))
+        if self.names:
+            centred = self._expand(confounds, strict) - self.centre
+            centred[np.isnan(centred)] = 0
+            out[:, 1:] = centred @ self.rotation
+        return out
+
+    def matching(self, confounds: Confounds) -> Confounds:
+        """The confounds that this design was fitted to, in its order."""
+        if not confounds.named and len(confounds.names) == len(self.names):
+            return replace(confounds, names=self.names)
+        if lacking := [name for name in self.names if name not in confounds.names]:
+            raise DataError(f"The model was fitted with the confounds {lacking}. Pass them in `confounds`.")
+        at = [confounds.names.index(name) for name in self.names]
+        return Confounds(self.names, confounds.values[:, at], tuple(confounds.levels[i] for i in at))
+
+    def _expand(self, confounds: Confounds, strict: bool) -> Floats:
+        """Numeric columns, one dummy per level, and the indicators; NaN where unknown."""
+        columns = []
+        for name, seen, given, column in zip(
+            self.names, self.levels, confounds.levels, confounds.values.T, strict=True
+        ):
+            if seen is None and given is None:
+                columns.append(column)
+                continue
+            if seen is None or given is None:
+                raise DataError(f"The confound {name!r} is text in one data set and numeric in the other.")
+            known = np.isin(column, [i for i, level in enumerate(given) if level in seen])
+            if strict and (new := column[~known & ~np.isnan(column)]).size:
+                raise DataError(
+                    f"The confound {name!r} has the level {given[int(new[0])]!r}, which the model never saw, "
+                    "so its effect is unknown. Use `score`, which adjusts within the new data, or refit."
+                )
+            position = {level: i for i, level in enumerate(given)}
+            columns += [np.where(known, column == position.get(level, -1), np.nan) for level in seen]
+        columns += [np.isnan(confounds.values[:, i]) for i in self.indicators]
+        return np.array(columns, dtype=float).T
+
+
+def residualise(values: Floats, confounds: Confounds) -> tuple[Floats, int]:
+    """Regress complete columns on these rows' own confounds. Returns residuals and degrees of freedom."""
+    design = Design.fit(confounds).matrix(confounds)
+    return values - design @ (design.T @ values) / len(values), len(values) - design.shape[1]

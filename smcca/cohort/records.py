@@ -1,0 +1,75 @@
+"""A cohort: blocks, confounds and groups, aligned by participant and otherwise as given."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from smcca.arrays import Bools, Floats, Ints
+from smcca.cohort.confounds import Confounds
+
+
+@dataclass(frozen=True)
+class Block:
+    """One sub-study. `values` may be the user's own array, so it is never written to."""
+
+    name: str
+    side: int
+    columns: tuple[Hashable, ...]
+    values: Floats  # (rows as given, len(columns))
+    source: Ints  # (n,) each participant's row of `values`, or -1 for one who did not take part
+    named: bool = True  # false for an array, whose columns match by position
+
+    def column(self, j: int, rows: Ints | slice = slice(None)) -> Floats:
+        """Variable j for these participants, NaN for those who did not take part."""
+        source = self.source[rows]
+        return np.where(source < 0, np.nan, self.values[source, j])
+
+
+@dataclass(frozen=True)
+class Cohort:
+    ids: pd.Index  # (n,) sorted
+    blocks: tuple[Block, ...]  # ordered by side
+    sides: tuple[str, ...]  # the sides' names
+    confounds: Confounds
+    groups: Ints | None  # (n,) codes; a participant in no group has a code of their own
+    sites: pd.Categorical | None  # (n,)
+    given_order: Ints  # (n,) where each participant's first row stood among the blocks; -1 if in none
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Ints) -> "Cohort":
+        """These participants, by position; repeats are allowed. No block's values are copied."""
+        return Cohort(
+            self.ids[rows],
+            tuple(replace(block, source=block.source[rows]) for block in self.blocks),
+            self.sides,
+            self.confounds.take(rows),
+            None if self.groups is None else self.groups[rows],
+            None if self.sites is None else self.sites[rows],
+            self.given_order[rows],
+        )
+
+    def present(self) -> Bools:
+        """(n, blocks): who took part in what."""
+        return np.array([block.source >= 0 for block in self.blocks]).T
+
+    def has_side(self) -> Bools:
+        """(n, sides): who has at least one block of each side."""
+        has = np.zeros((len(self.sides), len(self)), dtype=bool)
+        for block in self.blocks:
+            has[block.side] |= block.source >= 0
+        return has.T
+
+    def in_overlap(self) -> Bools:
+        """Who has a block on at least two sides; where there is only one side, who has any block."""
+        return self.has_side().sum(axis=1) >= min(2, len(self.sides))
+
+
+def variable_labels(columns: Sequence[tuple[str, Hashable]]) -> list[Hashable]:
+    """Label (block, column) pairs by column, and as "block:column" where two blocks share the name."""
+    uses = Counter(column for _, column in columns)
+    return [column if uses[column] == 1 else f"{block}:{column}" for block, column in columns]

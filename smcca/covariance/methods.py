@@ -1,0 +1,47 @@
+"""The table of ways to handle gaps. Each maps residuals to an estimate, so each serves every model."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from smcca.cohort.checks import one_of
+from smcca.cohort.residuals import Residuals
+from smcca.covariance.em import exact_em, mean_em
+from smcca.covariance.estimate import Estimate
+from smcca.covariance.shrunk import shrunk_em
+from smcca.errors import ConvergenceWarning
+from smcca.threads import threads_for
+
+METHODS: dict[str, Callable[..., Estimate]] = {
+    "shrunk-em": shrunk_em,
+    "exact-em": exact_em,
+    "mean+em": mean_em,
+}
+
+
+def check_method(missing: str, options: Mapping[str, Any] | None = None) -> None:
+    """Refuse an unknown method, or a setting that it does not have."""
+    one_of("missing", missing, list(METHODS))
+    settings = list(inspect.signature(METHODS[missing]).parameters)[2:]
+    for name in options or {}:
+        one_of(f"A setting of {missing} in missing_options", name, settings)
+
+
+def estimate(
+    data: Residuals, missing: str, options: Mapping[str, Any] | None, rng: np.random.Generator
+) -> Estimate:
+    """Run one method, and warn if it did not converge."""
+    check_method(missing, options)
+    with threads_for(data.p):
+        result = METHODS[missing](data, rng, **(options or {}))
+    if not result.converged:
+        warnings.warn(
+            f"{missing} had not converged after {result.n_iter} iterations: a correlation was still changing "
+            f"by {result.last_change:.1g}. Remove nearly redundant variables, or raise max_iter in missing_options.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return result

@@ -1,0 +1,99 @@
+"""shrunk-em: EM with imagined rows in which the sides are unrelated.
+
+Maximum likelihood gives the best covariance, but noisy weights where cells or overlap are scarce. The
+imagined rows steady the weights. They also understate the correlation, so the weights are evaluated on a
+second, unshrunk covariance of the overlap.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from smcca.arrays import Floats, Ints
+from smcca.cohort.residuals import Residuals
+from smcca.covariance.ascent import MAX_ITERATIONS
+from smcca.covariance.em import Fit, independent_moment, maximise, nothing_missing
+from smcca.covariance.estimate import Estimate
+from smcca.covariance.filling import filled_covariance, second_moment, side_slices
+from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
+from smcca.covariance.whitening import whitener
+
+
+def shrunk_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_ITERATIONS) -> Estimate:
+    """EM over absent blocks and scattered cells, with a prior that steadies the weights."""
+    return shrunk_block_em(pattern_moments(data), data.block, data.side, max_iter)
+
+
+def shrunk_block_em(
+    moments: Sequence[Moments], block: Ints, side: Ints, max_iter: int = MAX_ITERATIONS
+) -> Estimate:
+    if nothing_missing(moments, len(block)):
+        return maximise(moments, block).estimate()  # the prior would only rescale the cross-covariance
+    # With many variables the error left is spread over many directions, so each has far less than this.
+    tolerance = min(len(block) * 1e-3, 0.3)
+    sides = [fit_side(moments, block, where, tolerance, max_iter) for where in side_slices(side)]
+    unrelated = _side_by_side([fit.moment for fit in sides])
+    steady = _side_by_side([fit.steadied for fit in sides])
+
+    linking = [side[part.columns[0]] != side[part.columns[-1]] for part in moments]
+    overlap = [part for part, links in zip(moments, linking, strict=True) if links]
+    share = _imagined_share(overlap, side, [fit.steadied for fit in sides])
+    prior = unrelated, [share * part.n * links for part, links in zip(moments, linking, strict=True)]
+    settings = {"steady": steady, "tolerance": tolerance, "max_iter": max_iter}
+    shrunk = maximise(moments, block, prior=prior, start=steady, **settings)
+    plain = maximise(overlap, block, start=shrunk.steadied, **settings)
+
+    fits = [*sides, shrunk, plain]
+    return Estimate(
+        shrunk.covariance,
+        plain.covariance,
+        shrunk.mean,
+        max(fit.n_iter for fit in fits),
+        all(fit.converged for fit in fits),
+        max(fit.last_change for fit in fits),
+    )
+
+
+def fit_side(
+    moments: Sequence[Moments],
+    block: Ints,
+    where: slice,
+    tolerance: float = 0.1,
+    max_iter: int = MAX_ITERATIONS,
+) -> Fit:
+    """One side's own EM, which knows nothing of the other."""
+    own = merged(part.within(where.start, where.stop) for part in moments)
+    steady = independent_moment(own, where.stop - where.start)
+    return maximise(
+        own, block[where] - block[where.start], steady=steady, tolerance=tolerance, max_iter=max_iter
+    )
+
+
+def _side_by_side(side_moments: Sequence[Floats]) -> Floats:
+    """The second moment of all variables if the sides are unrelated."""
+    means = [moment[-1, :-1] for moment in side_moments]
+    covariances = [
+        moment[:-1, :-1] - np.outer(mean, mean) for moment, mean in zip(side_moments, means, strict=True)
+    ]
+    return second_moment(block_diag(*covariances), np.concatenate(means))
+
+
+def _imagined_share(overlap: Sequence[Moments], side: Ints, side_moments: Sequence[Floats]) -> float:
+    """Imagined rows for each real one, nu / m, by empirical Bayes.
+
+    With nu imagined rows, each whitened cross-covariance has prior variance 1 / nu, and is observed with
+    variance 1 / m. Their mean square is the sum of squared canonical correlations over their number.
+    """
+    counts = block_counts(overlap, side)
+    covariance = filled_covariance(overlap, side, side_moments)
+    slices = side_slices(side)
+    bases = [whitener(covariance[where, where]) for where in slices]
+    signal = cells = 0.0
+    for a, b in combinations(range(len(slices)), 2):
+        whitened = bases[a].T @ covariance[slices[a], slices[b]] @ bases[b]
+        # Those who lack one of the two sides add zeros: undo that dilution.
+        signal += np.sum(whitened**2) * counts[a, a] * counts[b, b] / counts[a, b] - whitened.size
+        cells += whitened.size
+    return 1 / max(signal / cells, 0.1)

@@ -1,0 +1,76 @@
+"""Scores for new participants, and their held-out correlations."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from smcca.arrays import Floats, Ints
+from smcca.cohort.confounds import residualise
+from smcca.cohort.prepare import Prepared, Steps
+from smcca.cohort.records import Cohort
+from smcca.covariance.estimate import Estimate
+from smcca.covariance.filling import fill_side, second_moment, side_slices
+from smcca.covariance.likelihood import STEADYING_ROWS
+from smcca.errors import DataError
+from smcca.models.modes import ratio
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """What was fitted on the training rows to turn a new participant's blocks into complete residuals."""
+
+    steps: Steps
+    side_moments: tuple[Floats, ...]  # each side's second moment, for filling what is missing of it
+
+    @classmethod
+    def of(cls, prepared: Prepared, estimate: Estimate) -> "Scorer":
+        moments, n = [], prepared.counts.analysed
+        for where in side_slices(prepared.residuals.side):
+            moment = second_moment(estimate.for_weights[where, where], estimate.mean[where])
+            moments.append((n * moment + STEADYING_ROWS * np.eye(len(moment))) / (n + STEADYING_ROWS))
+        return cls(prepared.steps, tuple(moments))
+
+    def scores(self, cohort: Cohort, projection: Floats | None, strict: bool = True) -> list[Floats]:
+        """For each side, (n, k) scores from that side alone; NaN for a participant who lacks it.
+
+        Without a (p, k) projection they are the filled residuals themselves.
+        """
+        data = self.steps.apply(cohort, strict)
+        scores = []
+        for side, (where, moment) in enumerate(zip(side_slices(data.side), self.side_moments, strict=True)):
+            rows, filled = fill_side(data, side, moment, None if projection is None else projection[where])
+            scores.append(np.full((len(cohort), filled.shape[1]), np.nan))
+            scores[-1][rows] = filled
+        return scores
+
+    def adjusted_pairs(
+        self, cohort: Cohort, projection: Floats | None
+    ) -> dict[tuple[int, int], list[Floats]]:
+        """For each pair of sides, the scores of those who have both, adjusted for their own confounds.
+
+        The training rows' effects are only estimates, and say nothing of a new site; what they leave of the
+        confounds would count as association.
+        """
+        cohort = cohort.take(np.flatnonzero(cohort.in_overlap()))
+        scores = self.scores(cohort, projection, strict=False)
+        confounds = self.steps.design.matching(cohort.confounds)
+        pairs = {}
+        for a, b in combinations(range(len(scores)), 2):
+            rows: Ints = np.flatnonzero(~np.isnan(scores[a][:, 0] + scores[b][:, 0]))
+            if len(rows) > 2:
+                adjusted, freedom = residualise(
+                    np.hstack([scores[a][rows], scores[b][rows]]), confounds.take(rows)
+                )
+            if len(rows) <= 2 or freedom < 2:
+                raise DataError(
+                    f"Only {len(rows)} held-out participants have both {cohort.sides[a]} and {cohort.sides[b]}, "
+                    "too few for a correlation once the confounds are removed. Hold out more, as with fewer folds."
+                )
+            pairs[a, b] = np.hsplit(adjusted, [scores[a].shape[1]])
+        return pairs
+
+
+def column_correlations(u: Floats, v: Floats) -> Floats:
+    """Of each centred column of u with the same column of v."""
+    return ratio(np.einsum("nk,nk->k", u, v), np.linalg.norm(u, axis=0) * np.linalg.norm(v, axis=0))
