@@ -10,15 +10,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationInfo,
     model_validator,
 )
 
 from smcca.data.terms import parse_term
-
-
-def _absolute(path: Path, info: ValidationInfo) -> Path:
-    return (Path((info.context or {}).get("base", ".")) / path.expanduser()).absolute()
 
 
 def _as_list(value: Any) -> Any:
@@ -44,8 +39,6 @@ def _fields(text: str) -> str:
     return text
 
 
-# A relative path starts from the validation context's "base" folder, or else the working directory.
-InputPath = Annotated[Path, AfterValidator(_absolute)]
 OneOrMore = BeforeValidator(_as_list)
 Names = Annotated[list[str], OneOrMore]
 
@@ -55,8 +48,11 @@ BlockPreset = Literal[
     "ukb-nmr",
     "ukb-refractometry",
     "nhanes-diet",
+    "nhanes-eating-habits",
     "nhanes-activity",
+    "nhanes-depression",
     "nhanes-body",
+    "nhanes-body-fat",
     "nhanes-blood-pressure",
     "nhanes-lipids",
     "nhanes-metals",
@@ -66,13 +62,15 @@ BlockPreset = Literal[
 class Spec(BaseModel):
     """Settings that refuse unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 class SourceSpec(Spec):
     """One table, and how to read it."""
 
-    file: InputPath | None = Field(None, description="The table. Default: the study's `file` or `example`.")
+    file: Path | None = Field(None, description="The table. Default: the study's `file` or `example`.")
     id: str | None = Field(None, description="Its ID column, if not the study's `id`.")
     sheet: str | None = Field(None, description="The Excel sheet, if the workbook has several.")
     decimal: Literal[".", ","] | None = Field(
@@ -145,21 +143,21 @@ class FilterSpec(ColumnSpec):
 class StudySpec(Spec):
     """A study's tables. Notebook settings inherit from this."""
 
-    file: InputPath | None = Field(None, description="The table for every part that names no `file`.")
+    file: Path | None = Field(None, description="The table for every part that names no `file`.")
     example: Literal["nhanes", "synthetic-ukbiobank"] | None = Field(
         None, description="Shipped data in place of `file`: NHANES 2017-2018 adults, or a synthetic export."
     )
-    synthetic_participants: int = Field(4_000, ge=100, description="The size of the synthetic export.")
+    synthetic_participants: int = Field(8_000, ge=100, description="The size of the synthetic export.")
     id: str | None = Field(None, description="The ID column. Default: UK Biobank's, in any spelling.")
     blocks: dict[str, BlockSpec] = Field(min_length=1, description="The sub-studies, by name.")
     confounds: ConfoundsSpec | None = Field(None, description="What to adjust for.")
     groups: ColumnSpec | None = Field(None, description="Families or other clusters.")
     sites: ColumnSpec | None = Field(None, description="Sites, to leave out one at a time.")
     filters: list[FilterSpec] = Field([], description="Conditions that participants must meet, in order.")
-    withdrawn: Annotated[list[InputPath], OneOrMore] = Field(
+    withdrawn: Annotated[list[Path], OneOrMore] = Field(
         [], description="Files of participants to remove: one ID a line."
     )
-    labels: dict[str, str] | InputPath = Field(
+    labels: dict[str, str] | Path = Field(
         {}, description="Readable variable names: a mapping, or a table with columns `variable` and `label`."
     )
 

@@ -1,6 +1,7 @@
 """A study's tables, read and keyed by participant, with an account of what was left out."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -22,7 +23,7 @@ class Study:
     labels: dict[str, str]  # variable -> readable name, where there is one
     block_labels: dict[str, str]  # for every block
     rank_normal: list[str]  # the blocks for the model's `rank_normal=`
-    hashes: dict[str, str]  # file name -> SHA-256
+    inputs: list[Path]  # the files that were read, for a report to hash
     ledger: pd.DataFrame
     notices: list[str]  # plain text, for the top of a report
     credit: str  # where shipped data comes from; empty for the user's own
