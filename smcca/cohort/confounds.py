@@ -24,7 +24,7 @@ class Confounds:
         return replace(self, values=self.values[rows])
 
     def complete(self) -> Bools:
-        return ~np.isnan(self.values).any(axis=1)
+        return np.asarray(~np.isnan(self.values).any(axis=1))
 
 
 def text_levels(column: pd.Series) -> tuple[Floats, tuple[str, ...]]:

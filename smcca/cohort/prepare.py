@@ -1,4 +1,4 @@
-"""From a cohort to the residuals that a model is fitted to, and the fitted steps that repeat it on new data."""
+"""From a cohort to the residuals that a model is fitted to, and the steps that repeat it on new data."""
 
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace

@@ -30,7 +30,7 @@ def climb(likelihood: Likelihood, start: Floats, tolerance: float, max_iter: int
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=min(12, max(_HISTORY_CELLS // start.size, 2)))
     for n_iter in range(1, max_iter + 1):
         step = _direction(likelihood, point, history)
-        slope = np.vdot(point.gradient, step)  # twice the squared distance to go, in standard errors
+        slope = float(np.vdot(point.gradient, step))  # twice the squared distance to go, in standard errors
         converged = bool(abs(slope) < 2 * tolerance**2)
         if converged or n_iter == max_iter:
             break

@@ -1,4 +1,4 @@
-"""Maximum likelihood by EM: over absent blocks alone, as in Radosavljević et al. (2025), or over cells too."""
+"""Maximum likelihood by EM: over absent blocks alone (Radosavljević et al. 2025), or over cells too."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -17,7 +18,7 @@ from smcca.threads import row_chunks, thread_map
 def side_slices(side: Ints) -> list[slice]:
     """Where each side's variables lie among all of them."""
     edges = np.searchsorted(side, np.arange(side[-1] + 2)).tolist()
-    return [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)]
+    return [slice(a, b) for a, b in pairwise(edges)]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ G = sum over k of (K T K - n_k K) placed at [o, o], and one EM step is S + S G S
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import lapack
@@ -57,7 +58,8 @@ class Likelihood:
         prior: tuple[Floats, Sequence[float]] | None = None,
     ) -> None:
         self.moments, self.steady = moments, steady
-        self.prior, self.prior_rows = prior or (None, [0.0] * len(moments))
+        self.prior = None if prior is None else prior[0]
+        self.prior_rows = [0.0] * len(moments) if prior is None else prior[1]
         self.n_steady = 0.0 if steady is None else STEADYING_ROWS
         self.n = sum(part.n for part in moments) + sum(self.prior_rows) + self.n_steady
 
@@ -74,7 +76,7 @@ class Likelihood:
         self._gaps = 1 / np.maximum(real * both + imagined, 1) - 1 / by_block
         edges = np.flatnonzero(np.diff(blocks, prepend=-1, append=-1))
         absent = any(len(part.columns) < len(block) for part in moments)
-        self._blocks = [slice(a, b) for a, b in zip(edges, edges[1:], strict=False)] if absent else []
+        self._blocks = [slice(a, b) for a, b in pairwise(edges)] if absent else []
 
     def at(self, moment: Floats) -> Point:
         """Evaluate. Raises LinAlgError unless `moment` is positive definite."""
@@ -139,7 +141,7 @@ class Likelihood:
 def _add_at(total: Floats, at: Ints, part: Floats) -> None:
     """total[at, at] += part, by runs of consecutive columns."""
     edges = [0, *(np.flatnonzero(np.diff(at) > 1) + 1).tolist(), len(at)]
-    runs = [(slice(a, b), slice(at[a], at[b - 1] + 1)) for a, b in zip(edges, edges[1:], strict=False)]
+    runs = [(slice(a, b), slice(at[a], at[b - 1] + 1)) for a, b in pairwise(edges)]
     for rows, target_rows in runs:
         for columns, target_columns in runs:
             total[target_rows, target_columns] += part[rows, columns]

@@ -47,8 +47,8 @@ class Moments:
             return self.products, 0.0
 
         def step(chunk: tuple[Floats, Bools | None]) -> tuple[Floats, float]:
-            update = np.zeros(precision.shape)
-            return update, 0.0 if chunk[1] is None else expect_gaps(*chunk, precision, update, UNUSED)
+            (values, gaps), update = chunk, np.zeros(precision.shape)
+            return update, 0.0 if gaps is None else expect_gaps(values, gaps, precision, update, UNUSED)
 
         update, log_determinant = np.zeros(precision.shape), 0.0
         for part, part_determinant in thread_map(step, self.rows):

@@ -22,14 +22,14 @@ class Dense:
     def weights(self, covariance: Floats, sides: Sequence[slice], n_modes: int) -> list[Floats]:
         """For each side, (p_s, k) weights, strongest mode first; k <= n_modes."""
         if len(sides) == 2:
-            ridge, n_pcs = (self.ridge[0], self.ridge[1]), (self.n_pcs[0], self.n_pcs[1])
-            x_weights, _, y_weights = svd_modes(covariance, sides[0].stop, n_modes, ridge, n_pcs)
+            ridges, n_pcs = (self.ridge[0], self.ridge[1]), (self.n_pcs[0], self.n_pcs[1])
+            x_weights, _, y_weights = svd_modes(covariance, sides[0].stop, n_modes, ridges, n_pcs)
             return [x_weights, y_weights]
         # The summed covariance between sets, with their summed variance fixed: after whitening each set,
         # an eigenproblem in the blocks off the diagonal.
         bases = [
-            whitener(covariance[s, s], *setting)
-            for s, *setting in zip(sides, self.ridge, self.n_pcs, strict=True)
+            whitener(covariance[s, s], ridge, pcs)
+            for s, ridge, pcs in zip(sides, self.ridge, self.n_pcs, strict=True)
         ]
         edges = np.cumsum([0, *(basis.shape[1] for basis in bases)])
         between = np.zeros((edges[-1], edges[-1]))

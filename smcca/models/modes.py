@@ -96,5 +96,5 @@ def solve_modes(
         modes.correlations if ridge == {0.0} else modes.covariances if ridge == {1.0} else np.zeros(n_modes)
     )
     order = np.argsort(-strength, kind="stable")
-    by_variable = (modes.weights, modes.projection, modes.loadings, modes.cross_loadings)
-    return Modes(*(array[:, order] for array in by_variable), between[order])
+    by_variable = {name: array[:, order] for name, array in vars(modes).items() if array.ndim == 2}
+    return Modes(**by_variable, score_covariances=between[order])

@@ -22,8 +22,8 @@ Sets = Mapping[str, Table] | Sequence[Table]
 class MultisetCCA(Model):
     """One score for each set, maximising the summed covariance between sets for a fixed summed variance.
 
-    `sets` is a dict of tables; a set may itself be a dict of blocks. `correlations_` is the mean over pairs of
-    sets. `ridge` and `n_pcs` are as in CCA: one number, or one for each set. See Model for the other settings.
+    `sets` is a dict of tables; a set may itself be a dict of blocks. `correlations_` is the mean over pairs
+    of sets. `ridge` and `n_pcs` are as in CCA: one number, or one for each set. See Model for the rest.
     """
 
     ridge: float | Sequence[float] = 0.0
@@ -43,7 +43,7 @@ class MultisetCCA(Model):
         return {name: table for name, table in scores if name in named_sets(sets)}
 
     def score(self, sets: Sets, confounds: Table = None) -> float:
-        """The mean over modes and pairs of sets of the scores' correlation, adjusted within these participants."""
+        """The scores' mean correlation over modes and pairs of sets, adjusted within these participants."""
         return float(self.held_out_correlations(self._aligned(sets, confounds)).mean())
 
     @property

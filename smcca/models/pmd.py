@@ -47,7 +47,7 @@ def _alternate(cross: Floats, v: Floats, u_bound: float, v_bound: float) -> tupl
 def _bounded_unit(a: Floats, bound: float) -> Floats:
     """Soft-threshold just enough that the unit vector's L1 norm is within `bound`.
 
-    If k entries of mean size m and variance s2 survive, the threshold is m - bound * sqrt(s2 / (k - bound^2)).
+    If k entries of mean size m and variance s2 survive, it takes off m - bound * sqrt(s2 / (k - bound^2)).
     """
     size = np.abs(a)
     threshold = 0.0

@@ -64,8 +64,9 @@ class Scorer:
                 )
             if len(rows) <= 2 or freedom < 2:
                 raise DataError(
-                    f"Only {len(rows)} held-out participants have both {cohort.sides[a]} and {cohort.sides[b]}, "
-                    "too few for a correlation once the confounds are removed. Hold out more, as with fewer folds."
+                    f"Only {len(rows)} held-out participants have both {cohort.sides[a]} and "
+                    f"{cohort.sides[b]}, too few for a correlation once the confounds are removed. "
+                    "Hold out more, as with fewer folds."
                 )
             pairs[a, b] = np.hsplit(adjusted, [scores[a].shape[1]])
         return pairs

@@ -12,7 +12,7 @@ from smcca.models.criteria import Criterion
 
 
 def too_few_rows(candidates: Sequence[Criterion], prepared: Prepared, share: float = 1) -> list[str | None]:
-    """For each criterion, why it would fit noise perfectly on this share of the cohort; None if it would not."""
+    """For each criterion, why it would fit noise perfectly on this share of the cohort, or None."""
     cohort, data = prepared.cohort, prepared.residuals
     n_confounds = prepared.design.shape[1] - 1
     side_rows, block_rows = together(cohort.has_side()), together(cohort.present())
@@ -22,9 +22,9 @@ def too_few_rows(candidates: Sequence[Criterion], prepared: Prepared, share: flo
         if share * rows - n_confounds > max(sum(widths), 2):
             return None
         return (
-            f"Only {rows:,} participants have both {names[0]} and {names[1]}. Less {n_confounds} confounds, that "
-            f"is no more than the {widths[0]:,} + {widths[1]:,} weights to be fitted, so noise alone would give "
-            "r = 1. Use fewer variables, a smaller n_pcs, ridge, or PLS."
+            f"Only {rows:,} participants have both {names[0]} and {names[1]}. Less {n_confounds} confounds, "
+            f"that is no more than the {widths[0]:,} + {widths[1]:,} weights to be fitted, so noise alone "
+            "would give r = 1. Use fewer variables, a smaller n_pcs, ridge, or PLS."
         )
 
     def first_refusal(criterion: Criterion) -> str | None:
@@ -61,7 +61,8 @@ def check_modes(asked: int | None, default: int, criterion: Criterion, prepared:
         )
         dropped = f", after {len(prepared.dropped)} were dropped" if prepared.dropped else ""
         raise DataError(
-            f"n_components is {asked}, but at most {limit} modes exist: the variables or principal components "
-            f"number {sizes}{dropped}, for an overlap of {prepared.counts.overlap:,}. Ask for {limit} or fewer."
+            f"n_components is {asked}, but at most {limit} modes exist: the variables or principal "
+            f"components number {sizes}{dropped}, for an overlap of {prepared.counts.overlap:,}. "
+            f"Ask for {limit} or fewer."
         )
     return int(asked)
