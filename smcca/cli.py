@@ -72,10 +72,12 @@ def init(
     notebook: Annotated[bool, Option("--notebook", help="Write the notebook too, to edit.")] = False,
 ) -> None:
     """Write a commented params file to start from."""
-    from smcca.reporting.starter import catalogue, write_starter
+    from smcca.reporting.starter import summaries, write_starter
 
     if name is None:
-        print(f"Run `smcca init NAME`, with one of these:\n{catalogue()}")
+        print("Run `smcca init NAME`, with one of these:")
+        for shipped, summary in summaries().items():
+            print(f"  {shipped:20} {summary}")
         return
     written = write_starter(name, folder, notebook)
     print(f"Wrote {' and '.join(map(str, written))}. Edit, then run: smcca report {written[0]}")

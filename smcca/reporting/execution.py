@@ -26,6 +26,8 @@ _LESS_MEMORY = "Use fewer --jobs, fewer variables, or a machine with more memory
 
 def read_notebook(path: Path) -> NotebookNode:
     """A `.py` or `.ipynb` notebook, with fixed cell ids and no trace of any earlier run."""
+    if path.suffix not in (".py", ".ipynb"):
+        raise DataError(f"{path.name} is not a notebook. notebook_file takes a .py or .ipynb file.")
     try:
         cells = jupytext.read(path, fmt="ipynb" if path.suffix == ".ipynb" else "py:percent").cells
     except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:

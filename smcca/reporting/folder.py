@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from smcca.errors import DataError
-from smcca.reporting.results import RESULTS_FILE, read_results
+from smcca.reporting.results import RESULTS_FILE, file_hash, read_results
 from smcca.reporting.signals import signals_deferred
 
 _SWAP_ATTEMPTS = 20
@@ -24,7 +24,12 @@ def files_in(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
-def check_replaceable(target: Path) -> None:
+def fingerprints(folder: Path) -> dict[str, str]:
+    """The hash of each file but results.json, where they are kept so that a later run can tell its own."""
+    return {name: file_hash(folder / name) for name in files_in(folder) if name != RESULTS_FILE}
+
+
+def _check_replaceable(target: Path) -> None:
     """Refuse anything but a report of ours, an empty folder, or nothing."""
     with suppress(FileNotFoundError):  # another run may be swapping its report in just now
         if read_results(target) or not (target.is_file() or any(target.iterdir())) or read_results(target):
@@ -40,7 +45,7 @@ def check_replaceable(target: Path) -> None:
 def replacing(target: Path) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `target` if the block succeeds."""
     target = target.resolve()
-    check_replaceable(target)
+    _check_replaceable(target)
     target.parent.mkdir(parents=True, exist_ok=True)
     _clear_abandoned(target)
     work = Path(tempfile.mkdtemp(prefix=f"{_work_prefix(target)}{os.getpid()}-", dir=target.parent))
@@ -70,7 +75,7 @@ def _clear_abandoned(target: Path) -> None:
 
 def _swap(work: Path, target: Path) -> None:
     for attempt in range(_SWAP_ATTEMPTS):
-        check_replaceable(target)
+        _check_replaceable(target)
         with suppress(FileNotFoundError):
             target.rename(work / f"old-{attempt:02}")
         try:
@@ -93,11 +98,12 @@ def _clear(work: Path, target: Path) -> None:
 
 
 def _carry_over(old: Path, target: Path) -> None:
-    """Keep what the user put in the old report's folder, and any file there that the new report read."""
-    ours = {RESULTS_FILE, *(read_results(old) or {}).get("files", [])}
+    """Keep what the user added to the old report or edited in it, and any of it that the new one read."""
+    written = (read_results(old) or {}).get("files", {})
     inputs = {Path(path).resolve() for path in (read_results(target) or {}).get("inputs", [])}
     for name in files_in(old):
-        if name not in ours or target / name in inputs:
+        ours = name == RESULTS_FILE or (name in written and written[name] == file_hash(old / name))
+        if not ours or target / name in inputs:
             kept = target / name
             while kept.exists():
                 kept = kept.with_name(f"earlier-{kept.name}")

@@ -64,7 +64,7 @@ def read_params(path: Path) -> dict[str, Any]:
 
 
 def plan_runs(name: str, changes: Sequence[str] = (), grids: Sequence[str] = ()) -> list[Run]:
-    """One run per point of the grid. `changes` are KEY=VALUE and `grids` KEY=VALUE,VALUE; keys may be dotted."""
+    """One run per point of the grid. `changes` are KEY=VALUE and `grids` are KEY=VALUE,VALUE."""
     source = find_params(name)
     values = read_params(source)
     grid = values.pop("grid", None) or {}

@@ -4,6 +4,7 @@ import base64
 import re
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from html import escape
@@ -15,18 +16,16 @@ import yaml
 from IPython.display import display
 from matplotlib.figure import Figure
 
-from smcca.errors import DataError
 from smcca.reporting import tables, theme
-from smcca.reporting.params import plan_runs
+from smcca.reporting.parameters_cell import settings_from
 from smcca.reporting.results import file_hash, json_ready, package_versions, write_results
 from smcca.reporting.settings import BaseSettings
-from smcca.reporting.shipped import nearest
-from smcca.reporting.validation import map_paths, validate
+from smcca.reporting.validation import map_paths
 from smcca.sweep import Sweep
 
 S = TypeVar("S", bound=BaseSettings)
 
-_RUN_VARIABLES = ("params", "report_folder", "jobs", "scheduler", "cache_folder")
+_MOST_ALIKE = 3
 _SYNTHETIC = "This report uses synthetic data. It describes no real person and no real cohort."
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 
@@ -39,10 +38,12 @@ class Report(Generic[S]):
     """
 
     def __init__(self, model: type[S], variables: Mapping[str, Any]) -> None:
-        self.settings = _settings_from(model, variables)
+        first_time = not any(isinstance(value, Report) for value in variables.values())
+        self.settings = settings_from(model, variables, first_time)
         self.sweep = Sweep(variables.get("jobs"), variables.get("scheduler"), variables.get("cache_folder"))
         self._folder = Path(folder) if (folder := variables.get("report_folder")) else None
         self._synthetic = False
+        self._warnings: defaultdict[str, set[str]] = defaultdict(set)
         self._names: dict[str, str] = {}
         self._numbers: dict[str, dict[str, int]] = {"Table": {}, "Figure": {}}
         self._results: dict[str, Any] = {"summary": [], "notices": [], "headline": {}}
@@ -141,6 +142,8 @@ class Report(Generic[S]):
 
     def finish(self) -> None:
         """End every notebook with this. It shows what the run was made from, and writes results.json."""
+        if unshown := sum(max(len(alike) - _MOST_ALIKE, 0) for alike in self._warnings.values()):
+            self.notice(f"There were {unshown:,} more warnings like these, with other numbers.")
         versions = package_versions()
         hashes = {path: future.result() for path, future in self._hashes.items()}
         params = self.settings.model_dump(by_alias=True)
@@ -174,38 +177,12 @@ class Report(Generic[S]):
     def _show_warning(
         self, message: Any, category: Any, filename: str, lineno: int, file: Any = None, line: Any = None
     ) -> None:
-        if issubclass(category, _FOR_DEVELOPERS):
-            sys.stderr.write(warnings.formatwarning(message, category, filename, lineno, line))
-        else:
-            self.notice(str(message))
-
-
-def _settings_from(model: type[S], variables: Mapping[str, Any]) -> S:
-    """The settings in `params` (a params file or a mapping) if it is given, else the cell's variables."""
-    params = variables.get("params")
-    if isinstance(params, Mapping):
-        return validate(model, params, Path.cwd(), "params")
-    if params:
-        run, *others = plan_runs(str(params))
-        if others:
-            raise DataError(f"{run.source.name} has a grid, but a notebook is one run. Use `smcca report`.")
-        return validate(model, run.values, run.source.parent, run.source.name)
-    known = [*model.model_fields, *_RUN_VARIABLES]
-    if not any(isinstance(value, Report) for value in variables.values()):  # no later cell has run yet
-        _refuse_misspellings(variables, known)
-    values = {name: variables[name] for name in model.model_fields if name in variables}
-    return validate(model, values, Path.cwd(), "The parameters cell")
-
-
-def _refuse_misspellings(variables: Mapping[str, Any], known: list[str]) -> None:
-    for name, value in variables.items():
-        could_be_setting = (
-            name.islower() and name[0] != "_" and isinstance(value, str | int | float | list | dict)
-        )
-        if could_be_setting and name not in known and (match := nearest(name, known, cutoff=0.8)):
-            raise DataError(
-                f"There is no setting {name!r}. Did you mean {match!r}? Rename it and restart the kernel."
-            )
+        if not issubclass(category, _FOR_DEVELOPERS):
+            alike = self._warnings[re.sub(r"\d[\d.,e+-]*", "", str(message))]  # as from each of many refits
+            alike.add(str(message))
+            if len(alike) <= _MOST_ALIKE:
+                return self.notice(str(message))
+        sys.stderr.write(warnings.formatwarning(message, category, filename, lineno, line))
 
 
 def _show(html: str, text: str, role: str = "", volatile: bool = False) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from smcca.errors import DataError
-from smcca.reporting.folder import files_in, replacing
+from smcca.reporting.folder import fingerprints, replacing
 from smcca.reporting.kernel import Kernel, running_kernel
 from smcca.reporting.params import Run
 from smcca.reporting.results import read_results, write_results
@@ -34,7 +34,7 @@ def make_report(run: Run, settings: BaseSettings, place: Workplace) -> dict[str,
         results = read_results(draft)
         if results is None:
             raise DataError("The notebook wrote no results. Its last cell must call `report.finish()`.")
-        results |= {"grid": run.varied, "files": files_in(draft)}
+        results |= {"grid": run.varied, "files": fingerprints(draft)}
         write_results(draft, results)
     return results
 

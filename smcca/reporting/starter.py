@@ -10,14 +10,11 @@ from smcca.reporting.settings import settings_class
 from smcca.reporting.shipped import shipped_folder, shipped_params, suggest
 
 
-def catalogue() -> str:
+def summaries() -> dict[str, str]:
     """Each shipped params file, with the comment on its first line."""
-    shipped = shipped_params()
-    width = max(map(len, shipped))
-    summaries = {
-        name: path.read_text("utf-8").partition("\n")[0].lstrip("# ") for name, path in shipped.items()
+    return {
+        name: path.read_text("utf-8").splitlines()[0].lstrip("# ") for name, path in shipped_params().items()
     }
-    return "\n".join(f"  {name:{width}}  {summary}" for name, summary in summaries.items())
 
 
 def write_starter(name: str, folder: Path, with_notebook: bool) -> list[Path]:

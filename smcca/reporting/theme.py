@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import seaborn as sns
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -94,7 +95,7 @@ def _shorter_path(path: re.Match[str]) -> str:
 
 def _count_marks(marks: Collection) -> int:
     if isinstance(marks, QuadMesh):
-        return marks.get_coordinates().size // 2
+        return np.size(marks.get_coordinates()) // 2
     return max(len(marks.get_paths()), len(marks.get_offsets()))  # type: ignore[arg-type]
 
 

@@ -25,6 +25,8 @@ def parse_yaml(source: str | bytes, origin: str) -> Any:
             "Indent with spaces, and put text in quotes if it starts with * or holds a colon or a bracket. "
             "Write a Windows path without double quotes."
         ) from None
+    except (ValueError, OverflowError):
+        raise DataError(f"{origin} has a bad \\ escape. Write that text without double quotes.") from None
     except yaml.YAMLError as error:
         reason = str(error).splitlines()[0]
         raise DataError(f"{origin} is not readable text ({reason}). Save it as UTF-8.") from None

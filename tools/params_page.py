@@ -1,0 +1,82 @@
+"""Regenerate the tables of docs/params.md from the settings classes: python -m tools.params_page"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from smcca.data.spec import StudySpec
+from smcca.reporting.reference import Setting, settings_of
+from smcca.reporting.settings import BaseSettings, settings_class
+from smcca.reporting.shipped import notebook_names
+from smcca.reporting.starter import summaries
+from smcca.reporting.validation import models_in
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "params.md"
+
+_MARKER = "<!-- `make docs` writes everything below this line. -->\n"
+_WORDS = {"string": "text", "boolean": "true or false", "integer": "integer", "number": "number"}
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+
+
+def page_text() -> str:
+    lines = ["", "## Shipped params files", "", "| Name | What it reports |", "|---|---|"]
+    lines += [f"| `{name}` | {summary} |" for name, summary in summaries().items()]
+    lines += ["", "## Every notebook", *_tables(BaseSettings, [])]
+    lines += ["", "## Data settings", *_tables(StudySpec, [])]
+    for name in notebook_names():
+        model = settings_class(name)
+        shared = list(settings_of(BaseSettings))
+        lines += ["", f"## Notebook `{name}`"]
+        if issubclass(model, StudySpec):
+            lines += ["", "It also takes the [data settings](#data-settings)."]
+            shared += settings_of(StudySpec)
+        lines += _tables(model, shared)
+    return PAGE.read_text("utf-8").partition(_MARKER)[0] + _MARKER + "\n".join(lines) + "\n"
+
+
+def _tables(model: type[BaseModel], shared: list[Setting]) -> Iterator[str]:
+    """A table of the model's own settings, then one for each mapping inside them."""
+    schema = model.model_json_schema(by_alias=False)
+    inner: dict[type[BaseModel], list[str]] = {}
+    yield from ["", "| Key | Value | Default | Meaning |", "|---|---|---|---|"]
+    for setting in settings_of(model):
+        if setting in shared:
+            continue
+        kind = _kind(schema["properties"][setting.key], schema.get("$defs", {}))
+        default = {None: "required", "null": "", "''": "", "[]": "", "{}": ""}.get(
+            setting.default, f"`{setting.default}`"
+        )
+        cells = [f"`{setting.key}`", kind, default, setting.description]
+        yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+        for section in models_in(model.model_fields[setting.key].annotation):
+            inner.setdefault(section, []).append(f"`{setting.key}`")
+    for section, keys in inner.items():
+        yield from ["", f"### Inside {' and '.join(keys)}", *_tables(section, [])]
+
+
+def _kind(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
+    """A JSON schema, in words."""
+    if "$ref" in schema:
+        return _kind(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if members := schema.get("anyOf", schema.get("oneOf")):
+        kinds = (_kind(each, definitions) for each in members if each.get("type") != "null")
+        return " or ".join(dict.fromkeys(kinds))
+    if "enum" in schema or "const" in schema:
+        return ", ".join(f"`{value}`" for value in schema.get("enum", [schema.get("const")]))
+    if "prefixItems" in schema:
+        return f"[{', '.join(_kind(each, definitions) for each in schema['prefixItems'])}]"
+    if schema.get("type") == "array":
+        return f"list of ({_kind(schema['items'], definitions)})".replace("(text)", "text")
+    if schema.get("type") == "object":
+        named = schema.get("additionalProperties")
+        return f"name: {_kind(named, definitions)}" if isinstance(named, dict) else "mapping"
+    if schema.get("format") == "path":
+        return "path"
+    bounds = ", ".join(f"{sign} {schema[key]:,}" for key, sign in _BOUNDS.items() if key in schema)
+    return f"{_WORDS.get(schema.get('type', ''), 'any')} {bounds}".strip()
+
+
+if __name__ == "__main__":
+    PAGE.write_bytes(page_text().encode())
