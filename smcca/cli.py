@@ -1,6 +1,7 @@
 """The `smcca` command. Each subcommand imports what it needs, so that the others start quickly."""
 
 import io
+import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -81,6 +82,44 @@ def init(
         return
     written = write_starter(name, folder, notebook)
     print(f"Wrote {' and '.join(map(str, written))}. Edit, then run: smcca report {written[0]}")
+
+
+@app.command()
+def sample_size(
+    px: Annotated[int, Option(help="Variables on the first side.")],
+    py: Annotated[int, Option(help="Variables on the second side.")],
+    r: Annotated[float, Option(help="The true correlation.")],
+    method: Annotated[str, Option(metavar="cca|pls", help="The analysis.")] = "cca",
+    decay: Annotated[
+        str, Option(metavar="X[,Y]", help="Exponent of each side's variance spectrum, such as -1. 0 is flat.")
+    ] = "0",
+    power: Annotated[float, Option(help="The least chance of p < 0.05.")] = 0.9,
+    error: Annotated[float, Option(help="The largest mean error in the estimates.")] = 0.1,
+    p_sm: Annotated[
+        str, Option("--p-sm", "--p_sm", metavar="X[,Y]", help="Share of participants who lack each side.")
+    ] = "0",
+    p_um: Annotated[float, Option("--p-um", "--p_um", help="Share of the other cells that are missing.")] = 0,
+    criterion: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Require only this row of the table. It may be given several times."),
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="Fixes the simulation.")] = 0,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Find how many participants to enrol, by simulating the design."""
+    decays, absent = _per_side("--decay", decay), _per_side("--p-sm", p_sm)
+    found = smcca.sample_size(px, py, r, method, decays, power, error, absent, p_um, criterion or None, seed)
+    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
+
+
+def _per_side(option: str, text: str) -> tuple[float, float]:
+    try:
+        x, y = text.split(",") if "," in text else (text, text)
+        return float(x), float(y)
+    except ValueError:
+        raise DataError(
+            f"{option} is {text!r}. Give one number, or one per side with a comma between."
+        ) from None
 
 
 def main() -> None:

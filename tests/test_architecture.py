@@ -35,11 +35,11 @@ def test_imports_run_one_way(part):
     allowed = {part, "__version__", *LEAVES}
     if part in LAYERS:
         allowed.update(LAYERS[: LAYERS.index(part)])
-    if part == "data":  # files and DataFrames share one rule for matching IDs
-        allowed.add("cohort")
     if part == "reporting":
         allowed.update(["data", "storage"])
     found = list(imports(part))
+    if part == "data":  # files and DataFrames share one rule for matching IDs
+        found = [pair for pair in found if not pair[1].startswith("smcca.cohort.ids.")]
     assert [pair for pair in found if pair[1].startswith("smcca.") and part_of(pair[1]) not in allowed] == []
     if part != "reporting":
         assert [pair for pair in found if pair[1].split(".")[0] in DISPLAY] == []

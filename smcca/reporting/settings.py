@@ -41,6 +41,8 @@ class BaseSettings(Section):
 def settings_class(notebook: str) -> type[BaseSettings]:
     """The settings of a shipped notebook, which are imported only when asked for."""
     names = notebook_names()
+    if notebook.endswith((".py", ".ipynb")):
+        raise DataError(f"notebook takes one of: {', '.join(names)}. Give your own copy as notebook_file.")
     if notebook not in names:
         raise DataError(f"There is no notebook {notebook!r}. {suggest(notebook, names)}")
     return import_module(f"smcca.reporting.{notebook}.settings").Settings

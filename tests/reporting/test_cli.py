@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -72,6 +73,30 @@ def test_init_ties_the_notebook_and_params_together_and_overwrites_nothing(smcca
     status, _, error = smcca_command("init", name, "--notebook")
     assert (status, notebook.read_text(), Path(f"{name}.yaml").exists()) == (2, "mine", False)
     assert "exists already" in error
+
+
+def test_sample_size_passes_each_option_to_the_library(smcca_command):
+    options = "--px 2 --py 3 --r 0.7 --method pls --decay -1,-0.5 --power 0.8 --error 0.2 --seed 3 --json"
+    status, output, _ = smcca_command("sample-size", *options.split(), "--criterion", "weight")
+    wanted = smcca.sample_size(2, 3, 0.7, "pls", (-1, -0.5), 0.8, 0.2, criterion="weight", random_state=3)
+    assert status == 0
+    assert json.loads(output) == json.loads(json.dumps(wanted.to_dict()))
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--r 1.5", "1.5"),
+        ("--p-sm 0.2,x", "--p-sm"),
+        ("--p-sm 2", "p_sm"),
+        ("--p-um 2", "p_um"),
+        ("--px a", "--px"),
+    ],
+)
+def test_sample_size_refuses_an_impossible_request(smcca_command, option, message):
+    status, output, error = smcca_command("sample-size", "--px", 2, "--py", 2, "--r", 0.5, *option.split())
+    assert (status, output) == (2, "")
+    assert message in error
 
 
 def test_init_without_a_name_lists_the_choices(smcca_command):
