@@ -11,14 +11,22 @@ from smcca.cohort.checks import one_of
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.em import exact_em, mean_em
 from smcca.covariance.estimate import Estimate
+from smcca.covariance.imputed import mean, mice, mice_em, softimpute, softimpute_em
+from smcca.covariance.pairwise import pairwise
 from smcca.covariance.shrunk import shrunk_em
-from smcca.errors import ConvergenceWarning
+from smcca.errors import ConvergenceWarning, DataError
 from smcca.threads import threads_for
 
 METHODS: dict[str, Callable[..., Estimate]] = {
     "shrunk-em": shrunk_em,
     "exact-em": exact_em,
     "mean+em": mean_em,
+    "softimpute+em": softimpute_em,
+    "mice+em": mice_em,
+    "mean": mean,
+    "softimpute": softimpute,
+    "mice": mice,
+    "pairwise": pairwise,
 }
 
 
@@ -26,6 +34,8 @@ def check_method(missing: str, options: Mapping[str, Any] | None = None) -> None
     """Refuse an unknown method, or a setting that it does not have."""
     one_of("missing", missing, list(METHODS))
     settings = list(inspect.signature(METHODS[missing]).parameters)[2:]
+    if options and not settings:
+        raise DataError(f"{missing} has no settings, but missing_options has {list(options)}. Leave it out.")
     for name in options or {}:
         one_of(f"A setting of {missing} in missing_options", name, settings)
 
@@ -40,7 +50,8 @@ def estimate(
     if not result.converged:
         warnings.warn(
             f"{missing} had not converged after {result.n_iter} iterations: a correlation was still changing "
-            f"by {result.last_change:.1g}. Remove nearly redundant variables, or raise max_iter in missing_options.",
+            f"by {result.last_change:.1g}. Remove nearly redundant variables, or raise max_iter in "
+            "missing_options.",
             ConvergenceWarning,
             stacklevel=2,
         )

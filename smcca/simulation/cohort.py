@@ -6,13 +6,13 @@ noise E and confounds B.
 """
 
 from dataclasses import dataclass
-from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 from scipy.special import betainc, betaincinv
 
+from smcca.arguments import check_count, check_number
 from smcca.arrays import Bools, Floats
 from smcca.errors import DataError
 from smcca.limits import check_limit
@@ -84,12 +84,11 @@ def simulate_cohort(
     """
     absence = absence_rates(p_sm)
     for name, count, least in (("n", n, 2), ("px", px, 1), ("py", py, 1)):
-        if not isinstance(count, Integral) or count < least:
-            raise DataError(f"{name} is {count!r}; it must be a whole number of at least {least}.")
-    _check_range("p_um", p_um, 0, 1)
-    _check_range("p_confounds", p_confounds, 0, 1)
-    _check_range("auc", auc, 0.5, 1)
-    _check_range("sigma_u", sigma_u, 0, np.inf)
+        check_count(name, count, least)
+    check_number("p_um", p_um, 0, 1)
+    check_number("p_confounds", p_confounds, 0, 1)
+    check_number("auc", auc, 0.5, 1)
+    check_number("sigma_u", sigma_u, 0)
     for what, count in (("participants", n), ("variables", px + py), ("cells", n * (px + py))):
         check_limit(what, count)
 
@@ -118,18 +117,13 @@ def simulate_cohort(
 def absence_rates(p_sm: float | tuple[float, float]) -> tuple[float, float]:
     """The shares absent from X and from Y."""
     if np.ndim(p_sm) == 0:
-        _check_range("p_sm, of which Y's rate is 1.5 times,", p_sm, 0, 2 / 3)
+        check_number("p_sm, of which Y's rate is 1.5 times,", p_sm, 0, 2 / 3)
     rates = np.multiply(p_sm, (1, 1.5)).tolist() if np.ndim(p_sm) == 0 else np.asarray(p_sm).tolist()
     if len(rates) != 2:
         raise DataError(f"p_sm is {p_sm!r}; give one share for X and one for Y, such as (0.2, 0.3).")
     for rate in rates:
-        _check_range("A share in p_sm", rate, 0, 1)
+        check_number("A share in p_sm", rate, 0, 1)
     return rates[0], rates[1]
-
-
-def _check_range(name: str, value: object, low: float, high: float) -> None:
-    if not isinstance(value, Real) or not low <= float(value) < high:
-        raise DataError(f"{name} is {value!r}; it must be a number from {low:g} to below {high:.3g}.")
 
 
 def _labelled(values: Floats, prefix: str) -> pd.DataFrame:

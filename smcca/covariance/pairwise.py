@@ -1,0 +1,59 @@
+"""Pairwise-complete correlations, moved to the nearest correlation matrix."""
+
+import warnings
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.optimize import minimize
+
+from smcca.arguments import check_count, check_number
+from smcca.arrays import Floats
+from smcca.cohort.pairs import pairwise_correlations
+from smcca.cohort.residuals import Residuals
+from smcca.covariance.estimate import Estimate
+from smcca.covariance.progress import progress_bar
+
+_FLOOR = 1e-8  # of the eigenvalues after a repair, relative to the largest, as in R's Matrix::nearPD
+
+
+def pairwise(
+    data: Residuals, rng: np.random.Generator, *, tol: float = 1e-7, max_iter: int = 200
+) -> Estimate:
+    """Each correlation from the rows that have both variables; then the nearest correlation matrix."""
+    check_number("tol", tol, 0, ends="()")
+    check_count("max_iter", max_iter)
+    matrix, n_iter, error = pairwise_correlations(data.patterns, data.p)[0], 0, 0.0
+    if not data.is_complete:
+        matrix, n_iter, error = nearest_correlation(matrix, tol, max_iter)
+    if n_iter:
+        warnings.warn(
+            "The pairwise correlations contradict each other. The nearest matrix that does not is singular, "
+            "so unregularised CCA on it can give r = 1 from noise. Use an EM method, such as the default.",
+            stacklevel=2,
+        )
+    # Over its own observed cells each variable has mean 0 and SD 1, so these are the covariances too.
+    return Estimate(matrix, matrix, np.zeros(data.p), n_iter, error <= tol, error)
+
+
+def nearest_correlation(matrix: Floats, tol: float, max_iter: int) -> tuple[Floats, int, float]:
+    """The nearest correlation matrix in Frobenius norm (Higham 2002), the steps taken, and the error left.
+
+    It is the positive part of matrix + diag(y), for the y that makes its diagonal 1. Higham's alternating
+    projections are plain gradient descent on y (Malick 2004); a quasi-Newton method needs far fewer steps.
+    """
+    if not lapack.dpotrf(matrix)[1]:
+        return matrix, 0, 0.0
+
+    def dual(y: Floats) -> tuple[float, Floats]:
+        values, vectors = np.linalg.eigh(matrix + np.diag(y))
+        negative = np.minimum(values, 0)
+        bar.update()
+        return (y @ y - negative @ negative) / 2, y - vectors**2 @ negative
+
+    with progress_bar("pairwise", "step") as bar:
+        options = {"gtol": tol, "ftol": 0, "maxiter": max_iter}
+        found = minimize(dual, np.zeros(len(matrix)), jac=True, method="L-BFGS-B", options=options)
+    values, vectors = np.linalg.eigh(matrix + np.diag(found.x))
+    root = vectors * np.sqrt(np.maximum(values, _FLOOR * values[-1]))
+    root /= np.linalg.norm(root, axis=1, keepdims=True)
+    return root @ root.T, found.nit, float(np.abs(found.jac).max())
