@@ -1,0 +1,223 @@
+"""Compare ways of handling gaps, on identical splits of a real cohort or on identical simulated ones."""
+
+import time
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from smcca.arguments import check_count
+from smcca.cohort.align import Table, align_sides
+from smcca.cohort.checks import one_of
+from smcca.cohort.folds import deal
+from smcca.cohort.prepare import Prepared
+from smcca.cohort.records import Cohort
+from smcca.covariance.estimate import Estimate
+from smcca.covariance.methods import check_method
+from smcca.errors import DataError
+from smcca.models.base import Model
+from smcca.models.cca import CCA
+from smcca.simulation.cohort import SHARED_FACTORS, SimulatedCohort, simulate_cohort
+from smcca.simulation.paired import Comparison
+from smcca.simulation.variants import ALL_VARIANTS, split_variant
+from smcca.sweep import Sweep
+
+# Names as in ALL_VARIANTS; or a dict from each to its missing_options.
+Methods = Sequence[str] | Mapping[str, Mapping[str, Any] | None]
+Measures = dict[str, Any]
+_Plan = list[tuple[str, dict[str, Any]]]
+
+_DESIGN = ("p_sm", "p_um", "sigma_u")
+
+
+def compare_methods(
+    X: Table,
+    Y: Table,
+    confounds: Table = None,
+    groups: Table = None,
+    *,
+    methods: Methods = ALL_VARIANTS,
+    model: Model | None = None,
+    n_splits: int = 10,
+    n_folds: int = 5,
+    random_state: int = 0,
+    sweep: Sweep | None = None,
+) -> Comparison:
+    """Fit `model` (by default CCA) under each method to the same training rows, and score the rest.
+
+    Each of the `n_splits` holds out one of `n_folds` folds, with families whole; when all have had their
+    turn, the folds are dealt afresh. A name such as "mice:complete-blocks" first drops the training
+    participants who lack a block.
+    """
+    plan = _plan(methods)
+    check_count("n_splits", n_splits)
+    check_count("n_folds", n_folds, least=2)
+    check_count("random_state", random_state, least=0)
+    cohort = align_sides([X, Y], confounds, groups)
+    # A quick fit to everyone refuses what is wrong with the data or model, and settles the number of modes.
+    model = _variant(CCA() if model is None else model, "mean", {})
+    model = replace(model, n_components=len(model.fit_cohort(cohort).correlations_))
+    cells = [{"repeat": repeat} for repeat in range(n_splits)]
+    task = partial(_one_split, cohort, model, plan, n_folds, random_state)
+    results = (sweep or Sweep()).run(task, cells, label="Splits")
+    return Comparison(_draws(cells, results), test_to_train=1 / (n_folds - 1))
+
+
+def compare_on_simulations(
+    p_sm: float | Sequence[float] = (0.1, 0.2, 0.4),
+    p_um: float | Sequence[float] = (0.01, 0.05, 0.15),
+    sigma_u: float | Sequence[float] = (0.02, 0.03, 0.05),
+    *,
+    n: int = 50_000,
+    px: int = 200,
+    py: int = 200,
+    methods: Methods = ALL_VARIANTS,
+    model: Model | None = None,
+    n_repeats: int = 3,
+    max_repeats: Mapping[str, int] | None = None,
+    random_state: int = 0,
+    sweep: Sweep | None = None,
+) -> Comparison:
+    """Fit `model` (by default CCA with 10 modes) under each method, and score its weights on the truth.
+
+    Every combination of `p_sm`, `p_um` and `sigma_u` is a setting of `simulate_cohort`; the defaults are
+    from Radosavljević et al. (2025). Repeat i draws with `np.random.default_rng([random_state, i])` whatever
+    the methods, so separate calls can be compared. `max_repeats` gives slow methods fewer repeats.
+    """
+    plan, limits = _plan(methods), dict(max_repeats or {})
+    for name, count in (("n", n), ("px", px), ("py", py), ("n_repeats", n_repeats)):
+        check_count(name, count)
+    check_count("random_state", random_state, least=0)
+    for name, limit in limits.items():
+        one_of("A method in max_repeats", name, ALL_VARIANTS)
+        check_count(f"max_repeats for {name}", limit)
+    levels = (dict.fromkeys(np.ravel(values).tolist()) for values in (p_sm, p_um, sigma_u))
+    settings = [dict(zip(_DESIGN, values, strict=True)) for values in product(*levels)]
+    if not settings:
+        raise DataError("p_sm, p_um and sigma_u each need at least one value.")
+    for setting in settings:
+        simulate_cohort(2, 1, 1, **setting)  # refuses a bad one now, and not hours into the sweep
+    cells = [
+        setting | {"repeat": repeat, "plan": due}
+        for repeat in range(n_repeats)
+        if (due := [step for step in plan if repeat < limits.get(step[0], n_repeats)])
+        for setting in settings
+    ]
+    model = CCA(min(SHARED_FACTORS, px, py)) if model is None else model
+    task = partial(_one_simulation, (n, px, py), _variant(model, "mean", {}), random_state)
+    return Comparison(_draws(cells, (sweep or Sweep()).run(task, cells, label="Data sets")), _DESIGN)
+
+
+def _plan(methods: Methods) -> _Plan:
+    names = [methods] if isinstance(methods, str) else methods
+    options = names if isinstance(names, Mapping) else dict.fromkeys(names)
+    if not options:
+        raise DataError(f"methods is empty. Choose from: {', '.join(ALL_VARIANTS)}.")
+    for name, own in options.items():
+        check_method(split_variant(name)[0], own)
+    return [(name, dict(own or {})) for name, own in options.items()]
+
+
+def _variant(model: Model, name: str, options: Mapping[str, Any]) -> Model:
+    """An unfitted copy of the model that handles gaps this way."""
+    missing, rows = split_variant(name)
+    return replace(model, missing=missing, rows=rows, missing_options=options)
+
+
+def _draws(cells: Sequence[Mapping[str, Any]], results: Sequence[Sequence[Measures]]) -> pd.DataFrame:
+    draws = pd.DataFrame(
+        {key: value for key, value in cell.items() if key != "plan"} | measures
+        for cell, result in zip(cells, results, strict=True)
+        for measures in result
+    )
+    if (draws["refusal"] != "").all():
+        raise DataError(f"No method gave an answer. {draws['refusal'].iloc[0]}")
+    return draws
+
+
+def _one_split(
+    cohort: Cohort, model: Model, plan: _Plan, n_folds: int, seed: int, *, repeat: int, rng: object
+) -> list[Measures]:
+    lap, fold = divmod(repeat, n_folds)
+    held_out = deal(cohort, n_folds, np.random.default_rng([seed, lap])) == fold
+    test = cohort.take(np.flatnonzero(held_out))
+
+    def score(fitted: Model, prepared: Prepared, estimate: Estimate) -> Measures:
+        correlations = fitted.held_out_correlations(test)
+        return {"correlation": correlations.mean(), "first_mode": correlations[0]}
+
+    return _fit_each(cohort.take(np.flatnonzero(~held_out)), _seeded(model, seed, repeat), plan, score)
+
+
+def _one_simulation(
+    shape: tuple[int, int, int],
+    model: Model,
+    seed: int,
+    *,
+    repeat: int,
+    plan: _Plan,
+    rng: object,
+    **setting: Any,
+) -> list[Measures]:
+    truth = simulate_cohort(*shape, **setting, random_state=np.random.default_rng([seed, repeat]))
+    model, score = _seeded(model, seed, repeat), partial(_against_truth, truth)
+    complete = align_sides([truth.X_complete, truth.Y_complete], truth.confounds)
+    gold = replace(model).fit_cohort(complete)
+    best = _true_correlations(truth, gold).mean()
+    results = _fit_each(align_sides([truth.X, truth.Y], truth.confounds), model, plan, score)
+    return [found | {"relative": found.get("correlation", np.nan) / best} for found in results]
+
+
+def _seeded(model: Model, seed: int, repeat: int) -> Model:
+    """A copy whose draws differ between repeats, and do not depend on which other methods run."""
+    return replace(model, random_state=int(np.random.SeedSequence([seed, repeat]).generate_state(1)[0]))
+
+
+def _fit_each(
+    cohort: Cohort, model: Model, plan: _Plan, score: Callable[[Model, Prepared, Estimate], Measures]
+) -> list[Measures]:
+    """Prepare the cohort once for each choice of rows, and charge that time to each method that uses it."""
+    ready: dict[str, tuple[Prepared, float]] = {}
+    results = []
+    for name, options in plan:
+        variant = _variant(model, name, options)
+        try:
+            if variant.rows not in ready:
+                start = time.thread_time()
+                ready[variant.rows] = variant.prepare(cohort, resampled=True), time.thread_time() - start
+            prepared, seconds = ready[variant.rows]
+            start = time.thread_time()
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # the measures tell of these
+                estimate = variant.estimate(prepared)
+                variant.fit_prepared(prepared, estimate, resampled=True)
+            timing = {"seconds": seconds + time.thread_time() - start, "converged": bool(estimate.converged)}
+            results.append({"method": name, **score(variant, prepared, estimate), **timing, "refusal": ""})
+        except DataError as error:
+            results.append({"method": name, "converged": False, "refusal": str(error)})
+    return results
+
+
+def _true_correlations(truth: SimulatedCohort, fitted: Model) -> np.ndarray:
+    solution = fitted.solution
+    weights = solution.modes.projection / solution.scorer.steps.regression.scale[:, None]
+    return truth.true_correlations(fitted.side_table(weights, 0), fitted.side_table(weights, 1))
+
+
+def _against_truth(truth: SimulatedCohort, fitted: Model, prepared: Prepared, estimate: Estimate) -> Measures:
+    names = [name for _, name in prepared.steps.variables()]
+    true = truth.covariance.loc[names, names].to_numpy()
+    scale, sd = prepared.steps.regression.scale, np.sqrt(true.diagonal())
+    squares = ((estimate.for_report * np.outer(scale, scale) - true) / np.outer(sd, sd)) ** 2
+    in_x = prepared.residuals.side == 0
+    correlations = _true_correlations(truth, fitted)
+    return {
+        "correlation": correlations.mean(),
+        "first_mode": correlations[0],
+        "covariance_error": np.sqrt(squares.mean()),
+        "cross_error": np.sqrt(squares[np.ix_(in_x, ~in_x)].mean()),
+    }
