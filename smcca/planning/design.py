@@ -1,11 +1,12 @@
 """A study as the calculator sees it, and what it must achieve."""
 
-from dataclasses import dataclass
-from numbers import Real
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from smcca.arguments import check_number
 from smcca.errors import DataError
 from smcca.simulation import generative
 from smcca.simulation.populations import Populations, draw_populations
@@ -41,11 +42,7 @@ class Design:
                 f"p_sm is {p_sm!r}. Give the share of participants who lack each side, "
                 f"from 0 to {_MOST_ABSENT}, such as (0.2, 0.3)."
             )
-        if not isinstance(p_um, Real) or not 0 <= float(p_um) <= _MOST_CELLS_MISSING:
-            raise DataError(
-                f"p_um is {p_um!r}. Give the share of cells missing, from 0 to {_MOST_CELLS_MISSING}. "
-                "Count participants who lack a whole side in p_sm."
-            )
+        check_number("p_um", p_um, 0, _MOST_CELLS_MISSING, "[]")
         return cls(
             *generative.check_sides(px, py),
             generative.check_correlation(r),
@@ -75,14 +72,24 @@ class Design:
     @property
     def fewest(self) -> int:
         """The smallest overlap that the method can be fitted to."""
-        return max(self.p + 1, 6) if self.method == "cca" else 6
+        least = 20 if self.has_gaps else 6  # below these the models refuse, or drop every variable
+        return max(self.p + 2, least) if self.method == "cca" else least
+
+    def without_gaps(self) -> "Design":
+        return replace(self, p_sm=(0.0, 0.0), p_um=0.0)
+
+    def enrolment(self, overlap: float) -> int:
+        """How many to enrol so that `overlap` of them are expected to have both sides."""
+        return math.ceil(math.ceil(overlap - 1e-9) / self.overlap_share - 1e-9)
 
     def check_size(self, n: Any) -> int:
         """Refuse a number of participants whose overlap is too small to fit."""
-        n = generative.check_count("n", n)
+        n = generative.whole_number("n", n)
         if n * self.overlap_share < self.fewest - 1e-9:
             remedy = " Give a larger n, or fewer variables." if self.method == "cca" else ""
-            both = f", of whom {n * self.overlap_share:,.0f} have both sides" if self.overlap_share < 1 else ""
+            both = (
+                f", of whom {n * self.overlap_share:,.0f} have both sides" if self.overlap_share < 1 else ""
+            )
             raise DataError(
                 f"n is {n:,}{both}, but {self.method.upper()} of {self.px} + {self.py} variables needs "
                 f"at least {self.fewest:,} participants.{remedy}"
@@ -112,10 +119,8 @@ class Goal:
 
     @classmethod
     def checked(cls, power: Any, error: Any, criterion: Any) -> "Goal":
-        if not isinstance(power, Real) or not 0.1 <= float(power) <= 0.99:
-            raise DataError(f"power is {power!r}. Give a probability from 0.1 to 0.99, such as 0.9.")
-        if not isinstance(error, Real) or not 0.001 <= float(error) <= 0.9:
-            raise DataError(f"error is {error!r}. Give a share from 0.001 to 0.9, such as 0.1 for 10%.")
+        check_number("power", power, 0.1, 0.99, "[]")
+        check_number("error", error, 0.001, 0.9, "[]")
         required = REQUIRED if criterion is None else tuple(np.ravel(criterion).tolist())
         if not required or not set(required) <= set(CRITERIA):
             raise DataError(f"criterion is {criterion!r}. Give one or more of: {', '.join(CRITERIA)}.")

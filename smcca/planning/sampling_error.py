@@ -13,7 +13,7 @@ from smcca.planning.design import ALPHA, Design
 from smcca.planning.fits import Fits, cosine, fit_errors, unit
 from smcca.planning.studies import microseconds_per_draw, null_strengths
 from smcca.planning.wishart import wishart_fits
-from smcca.simulation.generative import check_count
+from smcca.simulation.generative import whole_number
 from smcca.simulation.populations import Populations
 
 Fitter = Callable[[Populations, int, np.random.Generator], Fits]
@@ -65,9 +65,11 @@ def sampling_error(
     population with new true weights. Each study is a Wishart draw of the covariance, so n costs nothing.
     """
     design = Design.checked(px, py, r, method, decay)
-    n, n_draws = design.check_size(n), check_count("n_draws", n_draws)
+    n, n_draws = design.check_size(n), whole_number("n_draws", n_draws)
     if n_draws * design.p > _MOST_WEIGHTS:
-        raise DataError(f"n_draws is {n_draws:,}. With these variables, give at most {_MOST_WEIGHTS // design.p:,}.")
+        raise DataError(
+            f"n_draws is {n_draws:,}. With these variables, give at most {_MOST_WEIGHTS // design.p:,}."
+        )
     rng = np.random.default_rng(random_state)
     draws = simulate_draws(design, n, n_draws, partial(wishart_fits, design.method), rng)
     means = {name: float(draws[name].mean()) for name in draws.columns[3:]}

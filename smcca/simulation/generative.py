@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from smcca.arguments import check_count, check_number
 from smcca.arrays import Floats
 from smcca.errors import DataError
 from smcca.limits import check_limit
@@ -67,7 +68,7 @@ class GenerativeModel:
 
     def sample(self, n: int, random_state: int | np.random.Generator | None = None) -> tuple[Floats, Floats]:
         """Draw X (n, px) and Y (n, py). Without `random_state`, each call gives new participants."""
-        n = check_count("n", n)
+        n = whole_number("n", n)
         check_limit("participants", n)
         check_limit("cells", n * (self.px + self.py))
         rng = self._rng if random_state is None else np.random.default_rng(random_state)
@@ -95,8 +96,7 @@ def estimate_decay(data: ArrayLike, *, scale: bool = True, explained: float = 0.
     """
     from smcca.covariance.estimation import estimate_covariance  # the calculator starts without it
 
-    if not 0 < explained <= 1:
-        raise DataError(f"explained is {explained}. Give a share above 0 and at most 1, such as 0.9.")
+    check_number("explained", explained, 0, 1, "(]")
     covariance = estimate_covariance(data).covariance.to_numpy()
     if scale:
         covariance = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
@@ -108,14 +108,16 @@ def estimate_decay(data: ArrayLike, *, scale: bool = True, explained: float = 0.
     return min(float(np.polyfit(np.log(np.arange(1, len(kept) + 1)), np.log(kept), 1)[0]), 0.0)
 
 
-def check_count(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(value, Real) or isinstance(value, bool) or not (value >= least and value % 1 == 0):
-        raise DataError(f"{name} is {value!r}. Give a whole number, {least} or more.")
-    return int(float(value))
+def whole_number(name: str, value: Any) -> int:
+    """A positive count, which may be a float such as 1e4 or a number read from a table."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        value = int(value)
+    check_count(name, value)
+    return int(value)
 
 
 def check_sides(px: Any, py: Any) -> tuple[int, int]:
-    px, py = check_count("px", px), check_count("py", py)
+    px, py = whole_number("px", px), whole_number("py", py)
     check_limit("variables", px + py)
     return px, py
 

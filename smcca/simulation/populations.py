@@ -37,7 +37,9 @@ class Populations:
         return len(self.canonical)
 
     def take(self, which: Ints | slice) -> "Populations":
-        return Populations(self.x.take(which), self.y.take(which), self.canonical[which], self.strengths[which])
+        return Populations(
+            self.x.take(which), self.y.take(which), self.canonical[which], self.strengths[which]
+        )
 
     def weakened(self, factor: float) -> "Populations":
         """The same populations with the cross-covariance multiplied by `factor`."""
@@ -87,7 +89,7 @@ def draw_populations(
 
 def _random_weights(variances: Floats, count: int, modes: int, rng: np.random.Generator) -> Floats:
     """c times a unit vector of the high-variance subspace plus sqrt(1 - c^2) times one of the rest."""
-    leading = np.searchsorted(np.cumsum(variances), _LEADING_SHARE * variances.sum()) + 1
+    leading = max(int(np.searchsorted(np.cumsum(variances), _LEADING_SHARE * variances.sum())) + 1, 2)
     weights = rng.standard_normal((count, len(variances), modes))
     share = rng.random((count, 1, modes))
     for part, length in ((weights[:, :leading], share), (weights[:, leading:], np.sqrt(1 - share**2))):
