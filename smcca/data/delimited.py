@@ -201,7 +201,7 @@ def _data_rows(layout: _Layout, text: np.ndarray, ends: Ints, seen: int) -> Ints
     for i in np.flatnonzero(below & ~regular):
         line = text[ends[i - 1, 0] if i else 0 : ends[i, 0]].tobytes()
         if line.strip(b' \t\r\n\x1a"' + layout.delimiter.encode()):
-            raise DataError(_ragged(layout, seen + 1 + i, ends[i, 1]))
+            raise DataError(_ragged(layout, seen + 1 + int(i), ends[i, 1]))
     return np.flatnonzero(below & regular)
 
 

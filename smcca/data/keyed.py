@@ -18,6 +18,7 @@ from smcca.data.spec import SourceSpec
 from smcca.data.ukbiobank.codes import codes_of_labels, coding_of, labels_of
 from smcca.errors import DataError
 
+_MISSING_WORD = float(np.finfo(float).min)  # stands for a word of `missing_codes` until it is counted
 _SUMMARY = r"(?i)(grand |sub-? ?)?totals?\b.*|(sum|mean|average|median|summe|gesamt)\b\W*"
 _EXPORT_CODES = (
     "Export this field as codes, not labels; if the label means missing, add it to `missing_codes`."
@@ -39,13 +40,15 @@ def read_keyed(header: Header, positions: Collection[int], mark: str | None, led
     cells = source.read(sorted({header.id, *positions}))
     columns = {j: Column(source.name, source.header[j], cells.columns[j], cells.rows) for j in cells.columns}
     key = columns[header.id]
-    ids = identifiers(key).rename(key.name)
+    ids = identifiers(key)
     keep = _participant_rows(key, ids, [columns[j] for j in positions], ledger)
     if len(keep) < len(ids):
         ids = ids[keep]
         columns = {j: replace(c, cells=c.cells.take(keep), rows=c.rows[keep]) for j, c in columns.items()}
     if ids.empty:
         raise DataError(f"{source.name} has a header but no participants. Export it again.")
+    mark = mark or decimal_mark([columns[j] for j in positions if j != header.id], source.semicolons)
+    ids = _ungrouped(ids, columns[header.id], mark).rename(key.name)
     if ids.has_duplicates:
         repeated = ids[ids.duplicated()][0]
         first, second = columns[header.id].rows[ids == repeated][:2]
@@ -53,8 +56,16 @@ def read_keyed(header: Header, positions: Collection[int], mark: str | None, led
             f"The ID {repeated} is repeated in {source.name}, in rows {first} and {second}. Keep one row per "
             "participant: choose one visit, or give each visit its own columns."
         )
-    mark = mark or decimal_mark([columns[j] for j in positions if j != header.id], source.semicolons)
     return Keyed(ids, columns, mark)
+
+
+def _ungrouped(ids: pd.Index, key: Column, mark: str) -> pd.Index:
+    """A spreadsheet may format whole-number IDs like any other number, as 62,161 or 62161,0."""
+    if ids.str.contains(r"[^\d.]" if mark == "." else r"\D").any() and key.share_of_numbers(mark) == 1:
+        numbers = key.numbers(mark)
+        if ((numbers % 1 == 0) & (numbers < 1e15)).all() and not ids.str.contains(r"^0\d|[A-Za-z]").any():
+            return canonical_ids(pd.Index(numbers))
+    return ids
 
 
 def identifiers(column: Column) -> pd.Index:
@@ -68,7 +79,7 @@ def _participant_rows(key: Column, ids: pd.Index, columns: list[Column], ledger:
     """All rows but blank ones, notes and those with no ID. A totals row or a second header is refused."""
     absent = np.asarray(ids == "")
     wordy = np.asarray(ids.str.contains(r"^#|[^\W\d]{2}.*\s|^\D+$"))
-    odd = np.flatnonzero(absent | (wordy & (wordy.mean() < 0.5)))
+    odd = np.flatnonzero(absent | (wordy & (2 * wordy.sum() < len(ids))))
     filled = np.zeros(len(odd), bool)
     for column in columns if len(odd) else ():
         if column is not key:
@@ -109,7 +120,7 @@ class Reader:
     def answers(self, variable: Variable, j: int) -> Floats:
         """One column's numbers as they were coded, with NaN for the codes that mean missing."""
         values = self._column(variable, j).numbers(self.table.mark)
-        codes = [number for number in map(as_number, self._missing_codes(variable)) if number is not None]
+        codes = [_MISSING_WORD if n is None else n for n in map(as_number, self._missing_codes(variable))]
         self._blank(values, codes, "Listed in missing_codes")
         if variable.field is not None:
             self._blank(
@@ -154,7 +165,7 @@ class Reader:
 
     def _column(self, variable: Variable, j: int) -> Column:
         column = self.table.columns[j]
-        words = {plain(code): np.nan for code in self._missing_codes(variable)}
+        words = dict.fromkeys(map(plain, self._missing_codes(variable)), _MISSING_WORD)
         if variable.field is None:
             return replace(column, words=words)
         return replace(column, words=codes_of_labels(variable.field) | words, advice=_EXPORT_CODES)

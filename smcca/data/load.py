@@ -110,7 +110,7 @@ def _read(spec: StudySpec, ledger: Ledger) -> tuple[dict[str, Reader], dict[str,
     headers = {place: _open(spec, place) for place in dict.fromkeys(places.values())}
     chosen = {name: _choose(name, part, headers[places[name]], ledger) for name, part in parts.items()}
     check_limit("variables", sum(len(chosen[f"blocks.{name}"]) for name in spec.blocks))
-    readers = {}
+    readers: dict[str, Reader] = {}
     for place, header in headers.items():
         users = [name for name in parts if places[name] == place]
         positions = {j for name in users for variable in chosen[name].values() for j in variable.positions}
@@ -174,8 +174,8 @@ def _choose_block(name: str, block: BlockSpec, header: Header, ledger: Ledger) -
             )
     if shared := [v for v in variables if block.fields and len(header.parsed[v.positions[0]]) > 1]:
         ledger.notices.append(
-            f"UK Biobank gives more than one field each of these titles, and {header.source.name} has no field "
-            f"numbers. Check that they are the ones meant: {'; '.join(v.label for v in shared)}."
+            f"UK Biobank gives more than one field each of these titles, and {header.source.name} has no "
+            f"field numbers. Check that they are the ones meant: {'; '.join(v.label for v in shared)}."
         )
     return {variable.name: variable for variable in variables}
 

@@ -23,7 +23,7 @@ def suspect_codes(values: Floats) -> list[int]:
     coded = np.isin(values, _CODES)
     if coded.all():
         return []
-    low, high = values[~coded].min(), values[~coded].max()
+    low, high = float(values[~coded].min()), float(values[~coded].max())
     span = max(high - low, 1)
     # Long upper tails are common and a negative amount is not, so the two ends differ.
     return [

@@ -63,7 +63,7 @@ def find_header(rows: Sequence[Sequence[str]], keys: Collection[str]) -> int:
 
 
 def names_key(row: Iterable[str], keys: Collection[str]) -> bool:
-    return any(plain(cell) in keys for cell in row)
+    return any(plain(cell) in keys for cell in row if cell)
 
 
 def commonest(values: Iterable[int]) -> int:

@@ -4,8 +4,12 @@ General CSV libraries either convert or index all 25,000 fields of a row, or ski
 so accept one whose cells have shifted. Quoting follows Python's csv module, which the tests compare with.
 """
 
+from typing import Any
+
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import int64, intp, njit, uint8, uint64
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from smcca.arrays import Ints
@@ -13,18 +17,57 @@ from smcca.arrays import Ints
 Bytes = NDArray[np.uint8]
 
 _QUOTE, _SPACE, _LF, _CR = b'" \n\r'
-_STRIDE = 32
+_STRIDE = 64
+_ONE = np.uint64(1)
+
+
+@intrinsic
+def _where(_: Any, text: Any, at: Any, byte: Any) -> Any:
+    """Bit i says whether text[at + i] == byte, for a stride. LLVM makes this a few vector instructions."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        stride = ir.VectorType(ir.IntType(8), _STRIDE)
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        found = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), stride.as_pointer()), align=1)
+        first = builder.insert_element(stride(ir.Undefined), arguments[2], ir.IntType(32)(0))
+        wanted = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _STRIDE)(None))
+        return builder.bitcast(builder.icmp_unsigned("==", found, wanted), ir.IntType(_STRIDE))
+
+    return uint64(text, intp, uint8), build
+
+
+@intrinsic
+def _count_ones(_: Any, bits: Any) -> Any:
+    return int64(uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
+def _leading_zeros(_: Any, bits: Any) -> Any:
+    defined_at_zero = ir.IntType(1)(0)
+    return int64(uint64), lambda context, builder, signature, args: builder.ctlz(args[0], defined_at_zero)
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _delimiters_in_stride(text: Bytes, at: int, delimiter: int) -> int:
-    """Count the delimiters in a stride, or give -1 if it has a quote or a line end. This vectorises."""
-    count, special = np.uint8(0), np.uint8(0)
-    for offset in range(_STRIDE):
-        byte = text[np.uint64(at + offset)]
-        count = np.uint8(count + (byte == delimiter))
-        special = np.uint8(special | (byte == _QUOTE) | (byte == _LF) | (byte == _CR))
-    return -1 if special else int(count)
+def _skip_fields(text: Bytes, at: int, delimiter: int, most: int) -> tuple[int, int]:
+    """From the start of a field, pass up to `most` fields within one stride. Give their bytes and number.
+
+    A running parity of quotation marks tells which delimiters are quoted (Langdale and Lemire 2019). The
+    stride stops short at a line end, and at a quotation mark inside a field, where parity would mislead.
+    """
+    quotes, ends = _where(text, at, _QUOTE), _where(text, at, delimiter)
+    inside = quotes
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << np.uint64(shift)
+    stops = (
+        _where(text, at, _LF) | _where(text, at, _CR) | (quotes & inside & ~((ends | quotes) << _ONE | _ONE))
+    )
+    ends &= ~inside & ~stops & (stops - _ONE)
+    if _count_ones(ends) > most:
+        later = ends
+        for _ in range(most):
+            later &= later - _ONE
+        ends ^= later
+    return _STRIDE - _leading_zeros(ends), _count_ones(ends)
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -53,19 +96,15 @@ def find_cells(text: Bytes, delimiter: int, wanted: Ints, bounds: NDArray[np.int
     """
     at = 0
     for row in range(len(rows)):
-        field = found = retry = 0
+        field = found = 0
         while True:
             target = wanted[found] if found < len(wanted) else len(text)
-            if at >= retry and field < target and delimiter != _SPACE:
-                while at + _STRIDE < len(text):
-                    count = _delimiters_in_stride(text, at, delimiter)
-                    if count < 0 or field + count >= target:
-                        retry = at + _STRIDE * (8 if count < 0 else 1)
-                        break
-                    field += count
-                    at += _STRIDE
-                while at > 0 and text[at - 1] != delimiter and text[at - 1] != _LF and text[at - 1] != _CR:
-                    at -= 1  # back to the start of the field in which the strides ended
+            while field < target and at + _STRIDE < len(text) and delimiter != _SPACE:
+                size, count = _skip_fields(text, at, delimiter, target - field)
+                if not count:
+                    break
+                at += size
+                field += count
             while at < len(text) and text[np.uint64(at)] == _SPACE:
                 at += 1
             if at == len(text):

@@ -1,0 +1,88 @@
+"""Taking 700 scattered columns from a CSV file of 25,000 columns and 20,000 rows."""
+
+import subprocess
+import sys
+import tempfile
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.csv
+
+from benchmarks.harness import Row, seconds
+from smcca.data.load import load_study
+from smcca.data.spec import StudySpec
+
+N_ROWS, N_COLUMNS, N_WANTED = 20_000, 25_000, 700
+# Form -> the share of cells that hold a value, and the quotation mark. A real export is mostly empty.
+FORMS = {"sparse": (0.2, ""), "quoted as by ukbconv": (0.2, '"'), "full": (1.0, "")}
+
+_NAMES = [f"{field}-0.0" for field in range(900_001, 900_000 + N_COLUMNS)]
+_WANTED = sorted(np.random.default_rng(0).choice(_NAMES, N_WANTED, replace=False).tolist())
+_PEAK = """
+import resource, sys
+from smcca.data.load import load_study
+from smcca.data.spec import StudySpec
+load_study(StudySpec.model_validate_json(sys.stdin.read()))
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+"""
+
+
+def write_export(path: Path, n_rows: int, filled: float, quote: str) -> None:
+    rng = np.random.default_rng(0)
+    rows = [
+        ",".join(f"{quote}{f'{value:.3f}' if chance < filled else ''}{quote}" for value, chance in cells)
+        for cells in np.stack([rng.normal(size=(50, N_COLUMNS - 1)), rng.random((50, N_COLUMNS - 1))], axis=2)
+    ]
+    with path.open("w") as file:
+        file.write(",".join(f"{quote}{name}{quote}" for name in ["eid", *_NAMES]) + "\n")
+        file.writelines(f"{quote}{1_000_000 + i}{quote},{rows[i % len(rows)]}\n" for i in range(n_rows))
+
+
+def _peers(path: Path) -> dict[str, float]:
+    import polars
+
+    columns = ["eid", *_WANTED]
+    options = {
+        "read_options": pyarrow.csv.ReadOptions(block_size=2**24),
+        "convert_options": pyarrow.csv.ConvertOptions(include_columns=columns),
+    }
+    floats = dict.fromkeys(_WANTED, polars.Float64)
+    return {
+        "pandas": seconds(lambda: pd.read_csv(path, usecols=columns), repeats=1),
+        "pyarrow": seconds(lambda: pyarrow.csv.read_csv(path, **options), repeats=2),
+        "polars": seconds(
+            lambda: polars.read_csv(path, columns=columns, infer_schema=False, schema_overrides=floats), 2
+        ),
+    }
+
+
+@cache
+def measure(form: str, n_rows: int = N_ROWS) -> dict[str, float]:
+    """Each reader's seconds, and smcca's peak memory in GB, in a process of its own."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "export.csv"
+        write_export(path, n_rows, *FORMS[form])
+        spec = StudySpec.model_validate({"file": path, "blocks": {"wanted": {"columns": _WANTED}}})
+        peak = subprocess.check_output([sys.executable, "-c", _PEAK], input=spec.model_dump_json(), text=True)
+        return {"smcca": seconds(lambda: load_study(spec), 2), "GB": int(peak) / 1e9} | _peers(path)
+
+
+def _ratio(form: str) -> float:
+    found = measure(form)
+    return found["smcca"] / min(found[peer] for peer in ("pandas", "pyarrow", "polars"))
+
+
+ROWS = [
+    *(
+        Row(
+            f"700 of 25,000 columns, {form}",
+            1.5,
+            "x fastest of pandas, pyarrow, polars",
+            partial(_ratio, form),
+        )
+        for form in FORMS
+    ),
+    Row("700 of 25,000 columns, peak memory", 1.0, "GB", lambda: max(measure(form)["GB"] for form in FORMS)),
+]
