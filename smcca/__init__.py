@@ -18,9 +18,11 @@ _HOMES = {
     "appraise": "planning.appraisal",
     "bootstrap": "inference.bootstrap",
     "compare_methods": "simulation.comparison",
+    "compare_on_simulations": "simulation.comparison",
     "cross_validate": "inference.cross_validation",
     "describe_missingness": "cohort.missingness",
     "estimate_covariance": "covariance.estimation",
+    "estimate_decay": "simulation.generative",
     "load_model": "storage",
     "sample_size": "planning.sample_size",
     "sampling_error": "planning.sampling_error",
@@ -28,6 +30,7 @@ _HOMES = {
     "significance": "inference.significance",
     "simulate_cohort": "simulation.cohort",
     "stability": "inference.stability",
+    "weakest_correlation": "planning.sample_size",
 }
 __all__ = list(_HOMES)
 

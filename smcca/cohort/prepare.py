@@ -1,5 +1,6 @@
 """From a cohort to the residuals that a model is fitted to, and the steps that repeat it on new data."""
 
+import warnings
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 
@@ -97,11 +98,13 @@ def prepare(
     screen: Screen | None = None,
     missing_confounds: str = "drop",
     resampled: bool = False,
+    keep_gappy_totals: bool = False,
 ) -> Prepared:
     """Select participants, screen variables, transform, deconfound and scale.
 
     `resampled` marks a fold or draw of a cohort that passed whole. There, a variable that the confounds or
     the other side happen to determine is dropped, where in the whole cohort it is refused.
+    `keep_gappy_totals` keeps, with a warning, a total whose gaps differ from its items'.
     """
     checks.one_of("rows", rows, ("all", "complete-blocks"))
     checks.one_of("missing_confounds", missing_confounds, ("drop", "keep"))
@@ -128,9 +131,10 @@ def prepare(
                 analysed, [kept[b] for b in used], ranked, missing_confounds == "keep"
             )
             origin = [(b, int(j)) for b in used for j in kept[b]]
-            found = {
-                origin[i]: why for i, why in _degenerate(steps, design, residuals, diagnostics, resampled)
-            }
+            degenerate = _determined(steps, design, diagnostics, resampled) or _redundant(
+                steps, design, residuals, resampled, keep_gappy_totals
+            )
+            found = {origin[i]: why for i, why in degenerate}
         if not found:
             blocks = cohort.blocks
             dropped = tuple(
@@ -205,11 +209,10 @@ def _memberships(blocks: tuple[BlockSteps, ...]) -> tuple[Ints, Ints]:
     return np.repeat(np.arange(len(blocks)), widths), np.repeat([block.side for block in blocks], widths)
 
 
-def _degenerate(
-    steps: Steps, design: Floats, data: Residuals, diagnostics: Diagnostics, resampled: bool
+def _determined(
+    steps: Steps, design: Floats, diagnostics: Diagnostics, resampled: bool
 ) -> list[tuple[int, str]]:
-    """Variables, by position, with nothing left once the confounds or other variables are known."""
-    variables = steps.variables()
+    """Variables, by position, with nothing left once the confounds are known."""
     found = []
     for i in np.flatnonzero(diagnostics.unexplained < _DETERMINED):
         if diagnostics.observed[i] <= design.shape[1] + 1:
@@ -217,16 +220,33 @@ def _degenerate(
         elif resampled:
             found.append((int(i), "determined by the confounds"))
         else:
-            raise checks.is_confound(*variables[i])
-    if found:
-        return found
+            raise checks.is_confound(*steps.variables()[i])
+    return found
+
+
+def _redundant(
+    steps: Steps, design: Floats, data: Residuals, resampled: bool, keep_gappy_totals: bool
+) -> list[tuple[int, str]]:
+    """Variables, by position, with nothing left once the others are known."""
+    variables = steps.variables()
+    found, kept = [], []
     for members, coefficients in exact_relations(data, design):
         if np.ptp(data.side[members]) and not resampled:
             raise checks.on_two_sides([variables[i] for i in members])
         gone = redundant_member(data, members, coefficients)
         others = checks.listing([str(variables[i][1]) for i in members if i != gone])
-        found.append(
-            (gone, f"{'duplicates' if len(members) == 2 else 'is a linear combination of'} {others}")
+        if len(members) == 2:
+            found.append((gone, f"duplicates {others}"))
+        elif keep_gappy_totals and np.isnan(data.dense(members)[1]).any():
+            kept.append(f"{variables[gone][1]} is a linear combination of {others}")
+        else:
+            found.append((gone, f"is a linear combination of {others}"))
+    if kept and not found and not resampled:
+        warnings.warn(
+            f"{'; '.join(kept)}. Their gaps differ, so filling them with means breaks the relation, and "
+            "mean+em keeps them all, as its authors' code does. That can make a spurious mode: remove one "
+            "of them, or use another method.",
+            stacklevel=2,
         )
     return found
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from smcca.arrays import Floats, Ints
+from smcca.cohort.checks import MIN_TOGETHER
+from smcca.cohort.pairs import as_pattern, pairwise_correlations
 from smcca.cohort.records import Block
 from smcca.errors import DataError
 
@@ -65,7 +67,9 @@ def screened_out(block: Block, columns: Ints, screen: Screen) -> dict[int, str]:
     rest = columns[~np.isin(columns, list(reasons))]
     if screen.max_correlation is not None and rest.size:
         values = block.values[np.ix_(block.source[took_part], rest)]
-        close = np.abs(pairwise_correlations(values)) > screen.max_correlation
+        standardised = (values - np.nanmean(values, axis=0)) / np.nanstd(values, axis=0)
+        correlations, together = pairwise_correlations([as_pattern(standardised)], len(rest))
+        close = (np.abs(correlations) > screen.max_correlation) & (together >= MIN_TOGETHER)
         kept = np.zeros(len(rest), dtype=bool)
         for i in np.argsort(np.isnan(values).sum(axis=0), kind="stable"):
             if (twins := np.flatnonzero(close[i] & kept)).size:
@@ -74,15 +78,3 @@ def screened_out(block: Block, columns: Ints, screen: Screen) -> dict[int, str]:
             else:
                 kept[i] = True
     return reasons
-
-
-def pairwise_correlations(values: Floats) -> Floats:
-    """Pearson's r of each two columns over the rows that have both; 0 where fewer than 5 do."""
-    observed = ~np.isnan(values)
-    centred = np.where(observed, values - np.nanmean(values, axis=0), 0.0)
-    mask = observed.astype(float)
-    count, sums = mask.T @ mask, centred.T @ mask
-    with np.errstate(divide="ignore", invalid="ignore"):
-        spread = (centred**2).T @ mask - sums**2 / count
-        r = (centred.T @ centred - sums * sums.T / count) / np.sqrt(spread * spread.T)
-    return np.where((count >= MIN_VARYING) & np.isfinite(r), r, 0.0)

@@ -52,7 +52,9 @@ def estimate_covariance(
     if isinstance(blocks, list | tuple) and all(np.ndim(block) == 2 for block in blocks):
         blocks = {f"block{i + 1}": block for i, block in enumerate(blocks)}
     with own_threads():
-        prepared = prepare(align_sides([blocks], confounds), rows, rank_normal)
+        prepared = prepare(
+            align_sides([blocks], confounds), rows, rank_normal, keep_gappy_totals=missing == "mean+em"
+        )
     result = estimate(prepared.residuals, missing, missing_options, np.random.default_rng(random_state))
     labels = pd.Index(variable_labels(prepared.steps.variables()))
     fit = prepared.steps.regression

@@ -81,7 +81,13 @@ class Model(BaseEstimator, ABC):
         check_method(self.missing, self.missing_options)
         with own_threads():
             return prepare(
-                cohort, self.rows, self.rank_normal, self.screen, self.missing_confounds, resampled
+                cohort,
+                self.rows,
+                self.rank_normal,
+                self.screen,
+                self.missing_confounds,
+                resampled,
+                keep_gappy_totals=self.missing == "mean+em",
             )
 
     def estimate(self, prepared: Prepared) -> Estimate:

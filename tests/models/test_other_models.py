@@ -1,0 +1,140 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.linalg import block_diag, eigh
+from scipy.optimize import brentq
+from sklearn.cross_decomposition import PLSSVD
+from sklearn.decomposition import PCA
+
+import smcca
+from smcca.cohort.align import align_sides
+from smcca.cohort.folds import k_folds
+from smcca.covariance.methods import METHODS
+from smcca.models.tuning import RIDGES
+from tests.examples import classical_correlations, confounds_for, cosine, linked, with_gaps
+
+X, Y = linked(300, 12, 9)
+SETS = {"a": X.iloc[:, :5], "b": X.iloc[:, 5:], "c": Y}
+
+
+def standardised(table):
+    return (table - table.mean()) / table.std(ddof=0)
+
+
+@pytest.mark.parametrize("scale", [True, False])
+def test_pls_matches_scikit_learn(scale):
+    x = X * np.arange(1, 13)
+    ours, theirs = smcca.PLS(3, scale=scale).fit(x, Y), PLSSVD(3, scale=scale).fit(x, Y)
+    assert_allclose(np.abs(ours.x_weights_), np.abs(theirs.x_weights_), atol=1e-10)
+    assert_allclose(np.abs(ours.y_weights_), np.abs(theirs.y_weights_), atol=1e-10)
+    u, v = ours.transform(x, Y)
+    assert_allclose(ours.covariances_, (u * v).mean())
+    assert_allclose(ours.correlations_, u.corrwith(v))
+
+
+def generalised_eigenvectors(tables, ridge):
+    correlation = pd.concat(tables, axis=1).corr().to_numpy()
+    within = block_diag(*(table.corr() for table in tables))
+    vectors = eigh(correlation - within, (1 - ridge) * within + ridge * np.eye(len(within)))[1][:, ::-1]
+    return np.split(vectors[:, :2], np.cumsum([table.shape[1] for table in tables])[:-1])
+
+
+def test_ridge_matches_the_generalised_eigenproblem():
+    model = smcca.CCA(2, ridge=0.3).fit(X, Y)
+    x_weights, y_weights = generalised_eigenvectors([X, Y], 0.3)
+    assert_allclose([cosine(model.x_weights_, x_weights), cosine(model.y_weights_, y_weights)], 1)
+
+
+@pytest.mark.parametrize("ridge", [0, 0.3])
+def test_multiset_matches_the_generalised_eigenproblem(ridge):
+    model = smcca.MultisetCCA(2, ridge=ridge).fit(SETS)
+    for name, expected in zip(SETS, generalised_eigenvectors(list(SETS.values()), ridge), strict=True):
+        assert_allclose(cosine(model.weights_[name], expected), 1)
+    scores = model.transform(SETS)
+    pairs = [scores[a].corrwith(scores[b]) for a, b in combinations(SETS, 2)]
+    assert_allclose(model.pair_correlations_, pairs)
+    assert_allclose(model.correlations_, np.mean(pairs, axis=0))
+    assert list(model.transform({"b": SETS["b"]})) == ["b"]
+
+
+def test_ridge_and_multiset_match_cca_zoo():
+    """Mode by mode, the scores' correlations under cca-zoo 4.0.1's RidgeCCA and MCCA on these data."""
+    assert_allclose(smcca.CCA(2, ridge=0.3).fit(X, Y).correlations_, [0.87204869, 0.66342895], atol=1e-6)
+    assert_allclose(smcca.MultisetCCA(2).fit(SETS).correlations_, [0.80158786, 0.45877359], atol=1e-6)
+
+
+def test_n_pcs_is_cca_of_principal_components_with_loadings_on_the_variables():
+    model = smcca.CCA(2, n_pcs=(4, 3)).fit(X, Y)
+    components = PCA(4).fit_transform(standardised(X)), PCA(3).fit_transform(standardised(Y))
+    assert_allclose(model.correlations_, classical_correlations(*components)[:2])
+    assert_allclose(model.x_loadings_[1], X.corrwith(model.transform(X)[1]))
+
+
+def literal_pmd(cross, bounds, n_modes):
+    def bounded(a, bound):
+        def unit(threshold):
+            shrunk = np.sign(a) * np.maximum(np.abs(a) - threshold, 0)
+            return shrunk / np.linalg.norm(shrunk)
+
+        if np.abs(unit(0)).sum() <= bound:
+            return unit(0)
+        return unit(brentq(lambda t: np.abs(unit(t)).sum() - bound, 0, np.abs(a).max() - 1e-9))
+
+    for _ in range(n_modes):
+        v = np.linalg.svd(cross)[2][0]
+        for _ in range(150):
+            u = bounded(cross @ v, bounds[0] * cross.shape[0] ** 0.5)
+            v = bounded(cross.T @ u, bounds[1] * cross.shape[1] ** 0.5)
+        yield u, v
+        cross = cross - (u @ cross @ v) * np.outer(u, v)
+
+
+@pytest.mark.parametrize("bounds", [(0.5, 0.6), (0.8, 0.4), (1, 1)])
+def test_sparse_cca_matches_a_literal_decomposition(bounds):
+    model = smcca.SparseCCA(2, l1_bound=bounds).fit(X, Y)
+    cross = (standardised(X).T @ standardised(Y) / len(X)).to_numpy()
+    for mode, (u, v) in enumerate(literal_pmd(cross, bounds, 2), start=1):
+        assert_allclose(np.abs(model.x_weights_[mode]), np.abs(u), atol=1e-6)
+        assert_allclose(np.abs(model.y_weights_[mode]), np.abs(v), atol=1e-6)
+
+
+def test_tuning_picks_what_refitting_each_candidate_would():
+    x, y = linked(90, 15, 15, strength=0.4)
+    cohort = align_sides([with_gaps(x, 0.1), y], confounds_for(x), groups=pd.Series(x.index // 2, x.index))
+    cohort = smcca.CCA().prepare(cohort).cohort
+    folds = list(k_folds(cohort, 5, np.random.default_rng(0)))
+
+    def held_out(ridge):
+        model = smcca.CCA(1, ridge=ridge)
+        return sum(
+            model.fit_cohort(cohort.take(a), True).held_out_correlations(cohort.take(b))[0] for a, b in folds
+        )
+
+    chosen = smcca.CCA(1, ridge="cv").fit_cohort(cohort).ridge_
+    rivals = [(ridge, chosen[1]) for ridge in RIDGES] + [(chosen[0], ridge) for ridge in RIDGES]
+    assert chosen != (0, 0)
+    assert held_out(chosen) >= max(map(held_out, rivals)) - 1e-9
+
+
+def test_tuned_sparsity_finds_a_sparse_truth():
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((2, 400, 50))
+    shared = rng.standard_normal((400, 1))
+    x[:, :3] += 0.6 * shared
+    y[:, :3] += 0.6 * shared
+    model = smcca.SparseCCA(1, l1_bound="cv").fit(x, y)
+    assert max(model.l1_bound_) <= 0.4
+    assert set(model.x_weights_[1].abs().nlargest(3).index) == {"x0", "x1", "x2"}
+
+
+@pytest.mark.parametrize("missing", [name for name in METHODS if name != "exact-em"])
+def test_regularised_models_work_with_more_variables_than_rows(missing):
+    x, y = linked(460, 80, 70)
+    train = [with_gaps(table.iloc[:60], 0.1, 0.05, i) for i, table in enumerate((x, y))]
+    for model in (smcca.CCA(1, ridge=0.5), smcca.CCA(1, n_pcs=4), smcca.PLS(1), smcca.SparseCCA(1)):
+        model.set_params(missing=missing).fit(*train)
+        assert model.converged_
+        assert model.score(x.iloc[60:], y.iloc[60:]) > 0.6
