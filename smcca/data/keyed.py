@@ -61,9 +61,10 @@ def read_keyed(header: Header, positions: Collection[int], mark: str | None, led
 
 def _ungrouped(ids: pd.Index, key: Column, mark: str) -> pd.Index:
     """A spreadsheet may format whole-number IDs like any other number, as 62,161 or 62161,0."""
-    if ids.str.contains(r"[^\d.]" if mark == "." else r"\D").any() and key.share_of_numbers(mark) == 1:
+    text = pd.Index(key.text())
+    if text.str.contains(r"[^\d.]" if mark == "." else r"\D").any() and key.share_of_numbers(mark) == 1:
         numbers = key.numbers(mark)
-        if ((numbers % 1 == 0) & (numbers < 1e15)).all() and not ids.str.contains(r"^0\d|[A-Za-z]").any():
+        if ((numbers % 1 == 0) & (numbers < 1e15)).all() and not text.str.contains(r"^0\d|[A-Za-z]").any():
             return canonical_ids(pd.Index(numbers))
     return ids
 

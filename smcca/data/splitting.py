@@ -19,9 +19,10 @@ Bytes = NDArray[np.uint8]
 _QUOTE, _SPACE, _LF, _CR = b'" \n\r'
 _STRIDE = 64
 _ONE = np.uint64(1)
+_intrinsic: Any = intrinsic  # numba's annotations do not drop the first argument, as its decorator does
 
 
-@intrinsic
+@_intrinsic
 def _where(_: Any, text: Any, at: Any, byte: Any) -> Any:
     """Bit i says whether text[at + i] == byte, for a stride. LLVM makes this a few vector instructions."""
 
@@ -36,12 +37,12 @@ def _where(_: Any, text: Any, at: Any, byte: Any) -> Any:
     return uint64(text, intp, uint8), build
 
 
-@intrinsic
+@_intrinsic
 def _count_ones(_: Any, bits: Any) -> Any:
     return int64(uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-@intrinsic
+@_intrinsic
 def _leading_zeros(_: Any, bits: Any) -> Any:
     defined_at_zero = ir.IntType(1)(0)
     return int64(uint64), lambda context, builder, signature, args: builder.ctlz(args[0], defined_at_zero)

@@ -111,7 +111,10 @@ def test_negative_codes_depend_on_the_field(load, write):
     np.testing.assert_array_equal(block.T, [meant for _, meant in columns.values()])
 
 
-VISITS = "eid,p31,p54_i0,p4080_i0_a0,p4080_i0_a1,p4080_i2_a0,p4080_i2_a1\n1,0,11010,120,130,140,\n2,1,11011,,,110,100\n"
+VISITS = """eid,p31,p54_i0,p4080_i0_a0,p4080_i0_a1,p4080_i2_a0,p4080_i2_a1
+1,0,11010,120,130,140,
+2,1,11011,,,110,100
+"""
 
 
 @pytest.mark.parametrize(
