@@ -99,7 +99,8 @@ def _clear(work: Path, target: Path) -> None:
 
 def _carry_over(old: Path, target: Path) -> None:
     """Keep what the user added to the old report or edited in it, and any of it that the new one read."""
-    written = (read_results(old) or {}).get("files", {})
+    listed = (read_results(old) or {}).get("files")
+    written = listed if isinstance(listed, dict) else {}
     inputs = {Path(path).resolve() for path in (read_results(target) or {}).get("inputs", [])}
     for name in files_in(old):
         ours = name == RESULTS_FILE or (name in written and written[name] == file_hash(old / name))

@@ -63,6 +63,15 @@ class Kernel(KernelManager):
             return False
 
 
+def _start_up_code(preload: str) -> str:
+    statements = ["import smcca.reporting.signals"]
+    if os.name == "posix":
+        statements.append(f"smcca.reporting.signals.end_with_parent({os.getpid()})")
+    if preload:
+        statements.append(f"import {preload}")
+    return "; ".join([*statements, "del smcca"])
+
+
 @contextmanager
 def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Kernel]:
     """Start a kernel and return at once. It imports the module `preload` while the caller does other work."""
@@ -80,7 +89,7 @@ def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Ke
             "--IPKernelApp.ignore_cwd=True",
             "--HistoryManager.enabled=False",
             "--InteractiveShell.colors=nocolor",
-            f"--IPKernelApp.code_to_run={f'import {preload}' if preload else 'pass'}",
+            f"--IPKernelApp.code_to_run={_start_up_code(preload)}",
         ]
         environment = os.environ | {"PYTHONSAFEPATH": "1"}  # a user's random.py is not the library's
         if threads:
@@ -90,6 +99,7 @@ def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Ke
                 kernel.start_kernel(
                     extra_arguments=arguments,
                     env=environment,
+                    independent=os.name == "posix",  # its own watch on the parent would orphan its workers
                     stdout=subprocess.DEVNULL,  # the kernel sends both as messages too
                     stderr=subprocess.DEVNULL,
                 )

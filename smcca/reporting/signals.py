@@ -1,6 +1,9 @@
 """Ctrl-C, SIGTERM and a closed terminal all stop a run in the same orderly way."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +13,17 @@ _STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") i
 
 class Stopped(BaseException):
     """The process was asked to stop. Its argument is the signal's number."""
+
+
+def end_with_parent(parent: int) -> None:
+    """In a kernel on POSIX: stop it and its workers if the command is killed outright, and so cannot."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os.killpg(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

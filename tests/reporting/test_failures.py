@@ -3,6 +3,9 @@
 import errno
 import os
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -71,6 +74,18 @@ def test_a_failure_in_the_notebook(run_ending_in, code, status, message):
     assert found_status == status
     assert message in found_message
     assert "\x1b" not in found_message
+
+
+def test_a_command_that_is_killed_outright_takes_its_workers_with_it(tmp_path):
+    (tmp_path / "study.yaml").write_text("notebook_file: study.py")
+    (tmp_path / "study.py").write_text(NOTEBOOK + "os.kill(os.getppid(), 9); time.sleep(100)")
+    ended = subprocess.run([sys.executable, "-m", "smcca", "report", "study.yaml"], cwd=tmp_path)
+    assert ended.returncode == -signal.SIGKILL
+    pids = [int(pid) for pid in (tmp_path / "pids").read_text().split()]
+    deadline = time.monotonic() + 30
+    while any(map(is_running, pids)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(map(is_running, pids))
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
