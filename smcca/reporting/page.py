@@ -80,7 +80,7 @@ _MARKDOWN = (
 def _output_html(output: NotebookNode) -> str:
     data = output.get("data", {})
     if "text/html" in data:
-        return data["text/html"]
+        return data["text/html"].replace("<span>$</span>", "$")  # only JupyterLab needs them set apart
     if "image/svg+xml" in data:
         return _image("image/svg+xml", base64.b64encode(data["image/svg+xml"].encode()).decode(), data)
     for kind in ("image/png", "image/jpeg"):

@@ -52,14 +52,14 @@ def p_text(p: float) -> str:
 
 def flatten(table: pd.DataFrame, counts: Collection[Any]) -> pd.DataFrame:
     """Mask the columns in `counts`, and move the index into columns unless it only numbers the rows."""
-    flat = table.astype(object)
+    flat = table.copy()
     for column in counts:
         flat[column] = pd.Series(map(masked, table[column]), index=table.index, dtype=object)
     numbered = table.index.names == [None] and pd.api.types.is_integer_dtype(table.index)
     if not numbered:
         for level in reversed(range(table.index.nlevels)):
             labels = table.index.get_level_values(level)
-            flat.insert(0, labels.name or "", labels.to_numpy(object), allow_duplicates=True)
+            flat.insert(0, labels.name or "", labels, allow_duplicates=True)
     return flat.reset_index(drop=True)
 
 
@@ -96,7 +96,9 @@ def rows_html(rows: list[list[str]]) -> str:
 
 def csv_text(flat: pd.DataFrame) -> str:
     """CSV in full precision, in which a spreadsheet finds no formula."""
-    cells = flat.map(_inert)
+    cells = flat.set_axis(range(flat.shape[1]), axis=1)
+    for position in cells.select_dtypes(exclude="number"):
+        cells[position] = cells[position].astype(object).map(_inert)
     cells.columns = [_inert(_heading(column)) for column in flat.columns]
     return cells.to_csv(index=False, lineterminator="\r\n")
 
