@@ -3,6 +3,7 @@
 import hashlib
 import json
 import uuid
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,11 +18,12 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import smcca
-from smcca.errors import DataError
+from smcca.errors import ConvergenceWarning, DataError
 
 Task = Callable[..., Any]
 
 _CONNECT_SECONDS = 10
+_WARNINGS = {kind.__name__: kind for kind in (ConvergenceWarning, *Warning.__subclasses__())}
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,24 @@ class Sweep:
         `task` is a module-level function, or a `functools.partial` of one that holds data. Cells and results
         are made of JSON types and NumPy values; results always come back as JSON reads them, so an array
         becomes a list. A cell's generator depends only on `seed` and on that cell, so number any repeats.
-        A kept result is reused only for the same task, data, cell, seed and package versions.
+        A kept result is reused only for the same task, data, cell, seed and package versions. A cell's
+        warnings are raised again here, wherever and whenever it ran.
         """
         cells = list(cells)
         names = [_digest([seed, cell]) for cell in cells]
         folder = self._folder(task)
         results = _read_finished(folder, names) if folder else {}
         todo = {name: cell for name, cell in zip(names, cells, strict=True) if name not in results}
-        if not todo:
-            return [results[name] for name in names]
+        if todo:
+            results |= self._compute(task, todo, folder, label, len(results))
+        for kind, message in dict.fromkeys(tuple(item) for name in names for item in results[name][1:]):
+            warnings.warn(message, _WARNINGS.get(kind, UserWarning), stacklevel=2)
+        return [results[name][0] for name in names]
+
+    def _compute(
+        self, task: Task, todo: dict[str, Mapping[str, Any]], folder: Path | None, label: str, finished: int
+    ) -> dict[str, list[Any]]:
+        results = {}
         calls = (
             joblib.delayed(_run_cell)(task, cell, name, smcca.__version__) for name, cell in todo.items()
         )
@@ -61,8 +72,8 @@ class Sweep:
             self._workers(len(todo)) as parallel,
             tqdm(
                 desc=label,
-                total=len(results) + len(todo),
-                initial=len(results),
+                total=finished + len(todo),
+                initial=finished,
                 unit="cell",
                 delay=1,
                 mininterval=1,
@@ -72,9 +83,9 @@ class Sweep:
             for name, text in parallel(calls):
                 if folder:
                     _write_whole(folder / f"{name}.json", text)
-                results[name] = json.loads(text)
+                results[name] = _parse(text)
                 bar.update()
-        return [results[name] for name in names]
+        return results
 
     def _folder(self, task: Task) -> Path | None:
         if self.cache is None:
@@ -115,9 +126,16 @@ def _run_cell(task: Task, cell: Mapping[str, Any], name: str, version: str) -> t
         raise DataError(
             f"A worker has smcca {smcca.__version__} but this run has {version}. Install the same on both."
         )
-    with threadpool_limits(1):
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
         result = task(**cell, rng=np.random.default_rng(int(name, 16)))
-    return name, json.dumps(result, default=_plain)
+    raised = [(warning.category.__name__, str(warning.message)) for warning in caught]
+    return name, "\n".join(json.dumps(line, default=_plain) for line in [result, *raised])
+
+
+def _parse(text: str) -> list[Any]:
+    """A cell's record: its result on the first line, then a line for each warning."""
+    return [json.loads(line) for line in text.split("\n")]
 
 
 def _plain(value: Any) -> Any:
@@ -134,7 +152,7 @@ def _read_finished(folder: Path, names: list[str]) -> dict[str, Any]:
     results = {}
     for name in names:
         try:
-            results[name] = json.loads((folder / f"{name}.json").read_bytes())
+            results[name] = _parse((folder / f"{name}.json").read_text(encoding="utf-8"))
         except (FileNotFoundError, ValueError):  # not finished, or cut short by a power failure
             continue
     return results

@@ -16,9 +16,16 @@ from smcca.sweep import Sweep
 # Workers must be able to import a task, so it lives in a file of its own.
 TASKS = """
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
+
+from smcca.errors import ConvergenceWarning
+
+
+def stalls(repeat, rng):
+    warnings.warn("EM stopped early.", ConvergenceWarning)
 
 
 def spectrum(size, repeat, rng, log=None, scale=1.0):
@@ -117,6 +124,15 @@ def test_two_runs_can_share_a_cache(spectrum, serial, tmp_path):
         runs = [pool.submit(Sweep(jobs=1, cache=tmp_path).run, spectrum, CELLS) for _ in range(2)]
         assert [run.result() for run in runs] == [serial, serial]
     assert [path.suffix for path in tmp_path.glob("*/*")] == [".json"] * len(CELLS)
+
+
+def test_warnings_reach_the_caller_once_from_workers_and_from_the_cache(spectrum, tmp_path):
+    from sweep_tasks import stalls
+
+    for _ in range(2):
+        with pytest.warns(smcca.ConvergenceWarning, match="stopped early") as caught:
+            assert Sweep(jobs=2, cache=tmp_path).run(stalls, [{"repeat": 0}, {"repeat": 1}]) == [None, None]
+        assert len(caught) == 1
 
 
 def test_blas_has_one_thread_inside_a_task():
