@@ -10,7 +10,9 @@ _TOLERANCE = 1e-9
 _MAX_ITERATIONS = 2_000
 
 
-def pmd_modes(cross: Floats, n_modes: int, l1_bound: tuple[float, float]) -> tuple[Floats, Floats, Floats]:
+def pmd_modes(
+    cross: Floats, n_modes: int, l1_bound: tuple[float, float], tolerance: float = _TOLERANCE
+) -> tuple[Floats, Floats, Floats]:
     """Maximise u' cross v over unit vectors with |u|_1 <= l1_bound * sqrt(p), subtracting each mode in turn.
 
     Returns (px, k) weights, the k values of u' cross v, and (py, k) weights.
@@ -25,8 +27,8 @@ def pmd_modes(cross: Floats, n_modes: int, l1_bound: tuple[float, float]) -> tup
     for k in range(n_modes):
         # The problem is not convex. Starting from each side in turn makes the answer the same if they swap.
         u, _, v = leading_singular_triplets(cross, 1)
-        from_y = _alternate(cross, v[:, 0].copy(), bounds[0], bounds[1])
-        from_x = _alternate(cross.T.copy(), u[:, 0].copy(), bounds[1], bounds[0])[::-1]
+        from_y = _alternate(cross, v[:, 0].copy(), bounds[0], bounds[1], tolerance)
+        from_x = _alternate(cross.T.copy(), u[:, 0].copy(), bounds[1], bounds[0], tolerance)[::-1]
         u, v = from_y if from_y[0] @ cross @ from_y[1] >= from_x[0] @ cross @ from_x[1] else from_x
         left[:, k], strengths[k], right[:, k] = u, u @ cross @ v, v
         cross -= strengths[k] * np.outer(u, v)
@@ -34,11 +36,13 @@ def pmd_modes(cross: Floats, n_modes: int, l1_bound: tuple[float, float]) -> tup
 
 
 @njit(cache=True, nogil=True)
-def _alternate(cross: Floats, v: Floats, u_bound: float, v_bound: float) -> tuple[Floats, Floats]:
+def _alternate(
+    cross: Floats, v: Floats, u_bound: float, v_bound: float, tolerance: float
+) -> tuple[Floats, Floats]:
     for _ in range(_MAX_ITERATIONS):
         u = _bounded_unit(cross @ v, u_bound)
         previous, v = v, _bounded_unit(u @ cross, v_bound)
-        if np.abs(v - previous).max() < _TOLERANCE:
+        if np.abs(v - previous).max() < tolerance:
             break
     return u, v
 

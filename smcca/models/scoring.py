@@ -47,12 +47,19 @@ class Scorer:
     def adjusted_pairs(
         self, cohort: Cohort, projection: Floats | None
     ) -> dict[tuple[int, int], list[Floats]]:
-        """For each pair of sides, the scores of those who have both, adjusted for their own confounds.
+        """For each pair of sides, the scores of those who have both, adjusted for their own confounds."""
+        return {pair: scores for pair, (_, scores) in self.adjusted_rows(cohort, projection).items()}
+
+    def adjusted_rows(
+        self, cohort: Cohort, projection: Floats | None
+    ) -> dict[tuple[int, int], tuple[Ints, list[Floats]]]:
+        """`adjusted_pairs`, each with its participants' positions in the cohort.
 
         The training rows' effects are only estimates, and say nothing of a new site; what they leave of the
         confounds would count as association.
         """
-        cohort = cohort.take(np.flatnonzero(cohort.in_overlap()))
+        overlap = np.flatnonzero(cohort.in_overlap())
+        cohort = cohort.take(overlap)
         scores = self.scores(cohort, projection, strict=False)
         confounds = self.steps.design.matching(cohort.confounds)
         pairs = {}
@@ -68,7 +75,7 @@ class Scorer:
                     f"{cohort.sides[b]}, too few for a correlation once the confounds are removed. "
                     "Hold out more, as with fewer folds."
                 )
-            pairs[a, b] = np.hsplit(adjusted, [scores[a].shape[1]])
+            pairs[a, b] = overlap[rows], np.hsplit(adjusted, [scores[a].shape[1]])
         return pairs
 
 
