@@ -1,0 +1,1 @@
+"""Tables, figures and text for a manuscript, as functions of a study and what was fitted to it."""
