@@ -1,7 +1,5 @@
 """Pairwise-complete correlations, moved to the nearest correlation matrix."""
 
-import warnings
-
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
@@ -10,6 +8,7 @@ from smcca.arguments import check_count, check_number
 from smcca.arrays import Floats
 from smcca.cohort.pairs import pairwise_correlations
 from smcca.cohort.residuals import Residuals
+from smcca.covariance.em import mean_em
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.progress import progress_bar
 
@@ -25,14 +24,11 @@ def pairwise(
     matrix, n_iter, error = pairwise_correlations(data.patterns, data.p)[0], 0, 0.0
     if not data.is_complete:
         matrix, n_iter, error = nearest_correlation(matrix, tol, max_iter)
-    if n_iter:
-        warnings.warn(
-            "The pairwise correlations contradict each other. The nearest matrix that does not is singular, "
-            "so unregularised CCA on it can give r = 1 from noise. Use an EM method, such as the default.",
-            stacklevel=2,
-        )
+    # A repaired matrix is singular, and CCA would report r = 1 along its null direction whatever the data.
+    singular_link = n_iter > 0 and data.side[0] != data.side[-1]
+    for_report = mean_em(data.overlap(), rng).for_report if singular_link else matrix
     # Over its own observed cells each variable has mean 0 and SD 1, so these are the covariances too.
-    return Estimate(matrix, matrix, np.zeros(data.p), n_iter, error <= tol, error)
+    return Estimate(matrix, for_report, np.zeros(data.p), n_iter, error <= tol, error)
 
 
 def nearest_correlation(matrix: Floats, tol: float, max_iter: int) -> tuple[Floats, int, float]:

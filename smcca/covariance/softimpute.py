@@ -65,6 +65,7 @@ class SoftImpute:
             for rows in row_chunks(*pattern.values.shape)
             if pattern.gaps[rows].any()
         ]
+        strides = _strides(patterns, chunks, p)
         with own_threads(), progress_bar("softimpute", "step") as bar:
             moments = [Moments.of(k.columns, k.values) for k in patterns]
             products = zero_filled_products(moments, p)
@@ -75,7 +76,11 @@ class SoftImpute:
                 basis = vectors[:, :rank] * np.sqrt(np.maximum(1 - threshold / np.sqrt(squares[:rank]), 0))
                 maps = [_to_scores(basis, k.columns) for k in patterns]
                 if chunks:
-                    tasks = [(values, at, maps[k], basis[patterns[k].columns]) for k, values, at in chunks]
+                    own = [
+                        (maps[k], basis[pattern.columns], strides[pattern.columns])
+                        for k, pattern in enumerate(patterns)
+                    ]
+                    tasks = [(values, gaps, *own[k]) for k, values, gaps in chunks]
                     list(thread_map(lambda task: _refill(*task), tasks))
                     moments = [Moments.of(k.columns, k.values) for k in patterns]
                 previous, products = products, _filled_products(moments, maps, basis)
@@ -116,8 +121,23 @@ def _to_scores(basis: Floats, columns: Ints) -> np.ndarray:
     return np.linalg.solve(np.eye(basis.shape[1]) - absent.T @ absent, basis[columns].T).T
 
 
-def _refill(values: Floats, gaps: np.ndarray, to_scores: Floats, basis: Floats) -> None:
-    values.put(gaps, (values @ to_scores @ basis.T).take(gaps))
+def _strides(patterns: Sequence[Pattern], chunks: Sequence[tuple[int, Floats, np.ndarray]], p: int) -> Floats:
+    """How far each variable's cells go past their image, as a multiple of the way there.
+
+    A variable's loadings lag by about its missing share m. A stride of 2 / (2 - m) halves that lag and, being
+    under 2, overshoots nothing by more than it gains.
+    """
+    gaps, rows = np.zeros(p), np.zeros(p)
+    for pattern in patterns:
+        rows[pattern.columns] += len(pattern.rows)
+    for k, values, at in chunks:
+        gaps[patterns[k].columns] += np.bincount(at % values.shape[1], minlength=values.shape[1])
+    return 2 / (2 - gaps / rows)
+
+
+def _refill(values: Floats, gaps: np.ndarray, to_scores: Floats, basis: Floats, strides: Floats) -> None:
+    old, image = values.take(gaps), (values @ to_scores @ basis.T).take(gaps)
+    values.put(gaps, old + strides[gaps % len(strides)] * (image - old))
 
 
 def _filled_products(moments: Sequence[Moments], maps: Sequence[Floats], basis: Floats) -> Floats:

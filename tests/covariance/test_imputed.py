@@ -7,15 +7,13 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
-from smcca import DataError, simulate_cohort
+from smcca import CCA, DataError, estimate_covariance, simulate_cohort
 from smcca.cohort.align import align_sides
 from smcca.cohort.pairs import pairwise_correlations
 from smcca.cohort.prepare import prepare
 from smcca.covariance.em import mean_em
 from smcca.covariance.imputed import mean, mice, mice_em, softimpute, softimpute_em
 from smcca.covariance.pairwise import pairwise
-
-pytestmark = pytest.mark.filterwarnings("ignore:The pairwise correlations contradict")
 
 FIXED = [mean, softimpute, softimpute_em, pairwise]
 ALL = [*FIXED, mice, mice_em]
@@ -69,11 +67,20 @@ def test_softimpute_matches_r(r_data):
 
 
 def test_pairwise_matches_nearpd(r_data):
-    with pytest.warns(UserWarning, match="r = 1 from noise"):
-        estimate = pairwise(r_data, None)
+    estimate = pairwise(r_data, None)
     assert estimate.converged and estimate.n_iter > 0
-    assert estimate.for_report == pytest.approx(from_r("nearpd"), abs=1e-6)
-    assert np.linalg.eigvalsh(estimate.for_report)[0] > 0
+    assert estimate.for_weights == pytest.approx(from_r("nearpd"), abs=1e-6)
+    assert np.linalg.eigvalsh(estimate.for_weights)[0] > 0
+    reported = estimate_covariance(np.split(from_r("input"), [6], axis=1), missing="pairwise").covariance
+    sd = np.nanstd(from_r("input"), axis=0)
+    assert reported.to_numpy() == pytest.approx(from_r("nearpd") * np.outer(sd, sd), abs=1e-5)
+
+
+def test_contradictory_pairs_do_not_make_a_perfect_correlation_of_noise():
+    x, y = (gappy_blocks(300, (15,), absent=0.3, cells=0.3, seed=seed)[0] for seed in (0, 1))
+    model = CCA(missing="pairwise").fit(x, y)
+    assert model.n_iter_ > 0
+    assert model.correlations_[0] < 0.7
 
 
 def test_mice_matches_r_within_monte_carlo_error(r_data):
