@@ -59,9 +59,8 @@ def main() -> None:
     means = draws.pivot_table(["correlation", "first_mode"], "method", "removed", sort=False)
     print("Mean held-out correlation, of three modes and of the first, by the share of cells removed")
     print(means.round(4).to_string())
-    print(
-        f"{(draws['refusal'] != '').sum()} of {len(draws)} fits refused; {(~draws['converged']).sum()} unfinished"
-    )
+    refused, unfinished = (draws["refusal"] != "").sum(), (~draws["converged"]).sum()
+    print(f"Of {len(draws):,} fits, {refused} were refused and {unfinished - refused} did not converge.")
 
 
 if __name__ == "__main__":

@@ -15,11 +15,13 @@ from smcca.arguments import check_count
 from smcca.cohort.align import Table, align_sides
 from smcca.cohort.checks import one_of
 from smcca.cohort.folds import deal
+from smcca.cohort.pairs import as_pattern
 from smcca.cohort.prepare import Prepared
 from smcca.cohort.records import Cohort
+from smcca.cohort.residuals import Residuals
 from smcca.covariance.estimate import Estimate
-from smcca.covariance.methods import check_method
-from smcca.errors import DataError
+from smcca.covariance.methods import estimate as estimate_by
+from smcca.errors import ConvergenceWarning, DataError
 from smcca.models.base import Model
 from smcca.models.cca import CCA
 from smcca.simulation.cohort import SHARED_FACTORS, SimulatedCohort, simulate_cohort
@@ -86,11 +88,12 @@ def compare_on_simulations(
     """Fit `model` (by default CCA with 10 modes) under each method, and score its weights on the truth.
 
     Every combination of `p_sm`, `p_um` and `sigma_u` is a setting of `simulate_cohort`; the defaults are
-    from Radosavljević et al. (2025). Repeat i draws with `np.random.default_rng([random_state, i])` whatever
+    from Radosavljević et al. (2025). The cohorts are those of `simulated_repeat` whatever
     the methods, so separate calls can be compared. `max_repeats` gives slow methods fewer repeats.
     """
     plan, limits = _plan(methods), dict(max_repeats or {})
-    for name, count in (("n", n), ("px", px), ("py", py), ("n_repeats", n_repeats)):
+    shape = {"n": n, "px": px, "py": py}
+    for name, count in (*shape.items(), ("n_repeats", n_repeats)):
         check_count(name, count)
     check_count("random_state", random_state, least=0)
     for name, limit in limits.items():
@@ -109,8 +112,13 @@ def compare_on_simulations(
         for setting in settings
     ]
     model = CCA(min(SHARED_FACTORS, px, py)) if model is None else model
-    task = partial(_one_simulation, (n, px, py), _variant(model, "mean", {}), random_state)
+    task = partial(_one_simulation, shape, _variant(model, "mean", {}), random_state)
     return Comparison(_draws(cells, (sweep or Sweep()).run(task, cells, label="Data sets")), _DESIGN)
+
+
+def simulated_repeat(random_state: int, repeat: int, **design: Any) -> SimulatedCohort:
+    """The cohort of one repeat, from 0. Its people and loadings are the same in every setting."""
+    return simulate_cohort(**design, random_state=np.random.default_rng([random_state, repeat]))
 
 
 def _plan(methods: Methods) -> _Plan:
@@ -118,8 +126,11 @@ def _plan(methods: Methods) -> _Plan:
     options = names if isinstance(names, Mapping) else dict.fromkeys(names)
     if not options:
         raise DataError(f"methods is empty. Choose from: {', '.join(ALL_VARIANTS)}.")
+    # A run on three complete rows refuses a bad setting now; later it would count as the method's refusal.
+    sides = np.arange(2)
+    trial = Residuals((as_pattern(np.eye(3, 2)),), sides, sides)
     for name, own in options.items():
-        check_method(split_variant(name)[0], own)
+        estimate_by(trial, split_variant(name)[0], own, np.random.default_rng(0))
     return [(name, dict(own or {})) for name, own in options.items()]
 
 
@@ -155,7 +166,7 @@ def _one_split(
 
 
 def _one_simulation(
-    shape: tuple[int, int, int],
+    shape: dict[str, int],
     model: Model,
     seed: int,
     *,
@@ -164,7 +175,7 @@ def _one_simulation(
     rng: object,
     **setting: Any,
 ) -> list[Measures]:
-    truth = simulate_cohort(*shape, **setting, random_state=np.random.default_rng([seed, repeat]))
+    truth = simulated_repeat(seed, repeat, **shape, **setting)
     model, score = _seeded(model, seed, repeat), partial(_against_truth, truth)
     complete = align_sides([truth.X_complete, truth.Y_complete], truth.confounds)
     gold = replace(model).fit_cohort(complete)
@@ -189,10 +200,11 @@ def _fit_each(
         try:
             if variant.rows not in ready:
                 start = time.thread_time()
-                ready[variant.rows] = variant.prepare(cohort, resampled=True), time.thread_time() - start
+                prepared = replace(model, rows=variant.rows).prepare(cohort, resampled=True)
+                ready[variant.rows] = prepared, time.thread_time() - start
             prepared, seconds = ready[variant.rows]
             start = time.thread_time()
-            with warnings.catch_warnings(action="ignore", category=UserWarning):  # the measures tell of these
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is a measure
                 estimate = variant.estimate(prepared)
                 variant.fit_prepared(prepared, estimate, resampled=True)
             timing = {"seconds": seconds + time.thread_time() - start, "converged": bool(estimate.converged)}

@@ -39,7 +39,7 @@ class Comparison:
 
     def table(self, measure: str | None = None, statistic: str = "median") -> pd.DataFrame:
         """Settings by methods: the median over repeats, or another statistic that pandas knows by name."""
-        values = self._by_repeat(measure)
+        values = self.by_repeat(measure)
         if self.settings:
             return values.groupby(list(self.settings), sort=False).agg(statistic)
         return values.agg([statistic])
@@ -53,7 +53,7 @@ class Comparison:
         """
         reference = self.methods[0] if reference is None else reference
         one_of("reference", reference, self.methods)
-        values = self._by_repeat(measure)
+        values = self.by_repeat(measure)
         keys = [*self.settings, "method"]
         differences = values.sub(values[reference], axis="index").stack().groupby(keys, sort=False)
         count = differences.count()
@@ -83,7 +83,8 @@ class Comparison:
                 sentences.append(f"{method} did not converge in {stopped} of {len(fits)} fits.")
         return sentences
 
-    def _by_repeat(self, measure: str | None) -> pd.DataFrame:
+    def by_repeat(self, measure: str | None = None) -> pd.DataFrame:
+        """One row for each setting and repeat, one column for each method."""
         measure = measure or self.measure
         keys = [*self.settings, "repeat"]
         one_of("measure", measure, [name for name in self.draws.select_dtypes(float) if name not in keys])
