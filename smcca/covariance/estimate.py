@@ -15,3 +15,4 @@ class Estimate:
     n_iter: int = 0
     converged: bool = True
     last_change: float = 0.0  # of any correlation, in the last iteration
+    ridge: tuple[float, ...] = ()  # by side: what CCA should use where it has no penalty of its own

@@ -155,7 +155,5 @@ def _with_constant(counts: Floats, n: float) -> Floats:
 def _gap_counts(moments: Sequence[Moments], p: int) -> Floats:
     counts = np.zeros(p)
     for part in moments:
-        for _, gaps in part.rows:
-            if gaps is not None:
-                counts[part.columns] += gaps.sum(axis=0, dtype=np.int32)
+        counts[part.columns] += part.gap_counts
     return counts

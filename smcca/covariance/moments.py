@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,6 +41,14 @@ class Moments:
     @property
     def has_gaps(self) -> bool:
         return any(gaps is not None for _, gaps in self.rows)
+
+    @cached_property
+    def gap_counts(self) -> Floats:
+        """(p_k,) how many of each column's cells are left for EM to fill."""
+        counts = np.zeros(len(self.columns))
+        for _, gaps in self.rows:
+            counts += 0 if gaps is None else gaps.sum(axis=0, dtype=np.int32)
+        return counts
 
     def expected(self, precision: Floats) -> tuple[Floats, float]:
         """The expected products, and the sum over rows of the log determinant of their gaps' precision."""

@@ -3,9 +3,13 @@
 Maximum likelihood gives the best covariance, but noisy weights where cells or overlap are scarce. The
 imagined rows steady the weights. They also understate the correlation, so the weights are evaluated on a
 second, unshrunk covariance of the overlap.
+
+Filled-in data also makes each side's weakest directions unreliable, so the weights get a small ridge. Both
+priors vanish as the overlap grows, and change nothing on complete data.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -19,6 +23,8 @@ from smcca.covariance.estimate import Estimate
 from smcca.covariance.filling import filled_covariance, second_moment, side_slices
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
 from smcca.covariance.whitening import whitener
+
+_RIDGE = 3.0  # chosen on synthetic cohorts and NHANES splits other than those that the manual reports
 
 
 def shrunk_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_ITERATIONS) -> Estimate:
@@ -41,9 +47,9 @@ def shrunk_block_em(
     overlap = [part for part, links in zip(moments, linking, strict=True) if links]
     share = _imagined_share(overlap, side, [fit.steadied for fit in sides])
     prior = unrelated, [share * part.n * links for part, links in zip(moments, linking, strict=True)]
-    settings = {"steady": steady, "tolerance": tolerance, "max_iter": max_iter}
-    shrunk = maximise(moments, block, prior=prior, start=steady, **settings)
-    plain = maximise(overlap, block, start=shrunk.steadied, **settings)
+    run = partial(maximise, block=block, steady=steady, tolerance=tolerance, max_iter=max_iter)
+    shrunk = run(moments, prior=prior, start=steady)
+    plain = run(overlap, start=shrunk.steadied)
 
     fits = [*sides, shrunk, plain]
     return Estimate(
@@ -53,7 +59,18 @@ def shrunk_block_em(
         max(fit.n_iter for fit in fits),
         all(fit.converged for fit in fits),
         max(fit.last_change for fit in fits),
+        _ridge(moments, overlap, side, share),
     )
+
+
+def _ridge(
+    moments: Sequence[Moments], overlap: Sequence[Moments], side: Ints, share: float
+) -> tuple[float, ...]:
+    """By side: in proportion to what is missing, to variables per row, and to how weak the link is."""
+    observed = sum(part.n * len(part.columns) - part.gap_counts.sum() for part in moments)
+    missing = 1 - observed / (len(side) * sum(part.n for part in moments))
+    added = _RIDGE * missing * share / (1 + share) * np.bincount(side) / sum(part.n for part in overlap)
+    return tuple((added / (1 + added)).tolist())
 
 
 def fit_side(
@@ -84,7 +101,9 @@ def _imagined_share(overlap: Sequence[Moments], side: Ints, side_moments: Sequen
     """Imagined rows for each real one, nu / m, by empirical Bayes.
 
     With nu imagined rows, each whitened cross-covariance has prior variance 1 / nu, and is observed with
-    variance 1 / m. Their mean square is the sum of squared canonical correlations over their number.
+    variance 1 / m. Their mean square is the sum of squared canonical correlations over their number. That gives
+    nu / m = 1 / s for a signal-to-noise ratio s. A link is a few modes, not spread over all entries, so once
+    it stands clear of the noise shrinking only costs accuracy: hence the further factor 1 / (1 + s).
     """
     counts = block_counts(overlap, side)
     covariance = filled_covariance(overlap, side, side_moments)
@@ -96,4 +115,5 @@ def _imagined_share(overlap: Sequence[Moments], side: Ints, side_moments: Sequen
         # Those who lack one of the two sides add zeros: undo that dilution.
         signal += np.sum(whitened**2) * counts[a, a] * counts[b, b] / counts[a, b] - whitened.size
         cells += whitened.size
-    return 1 / max(signal / cells, 0.1)
+    clarity = max(signal / cells, 0.1)
+    return 1 / (clarity * (1 + clarity))

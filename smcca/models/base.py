@@ -210,5 +210,6 @@ class Model(BaseEstimator, ABC):
             held_out = Scorer.of(part, fitted).adjusted_pairs(cohort.take(test), None)[0, 1]
             scaled = [rows * factor[where] for rows, where in zip(held_out, sides, strict=True)]
             covariance = fitted.for_weights * np.outer(factor, factor)
-            total += tuning.first_mode_correlations(candidates, covariance, sides, scaled)
+            steadied = [candidate.steadied(fitted) for candidate in candidates]
+            total += tuning.first_mode_correlations(steadied, covariance, sides, scaled)
         return candidates[int(np.argmax(total.round(9)))]

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from smcca.arrays import Floats
+from smcca.covariance.estimate import Estimate
 from smcca.covariance.whitening import leading_eigenpairs, whitener
 from smcca.models.pmd import pmd_modes
 from smcca.models.svd import svd_modes
@@ -39,6 +40,11 @@ class Dense:
         vectors = leading_eigenpairs(between + between.T, min(n_modes, *np.diff(edges)))[1]
         return [basis @ part for basis, part in zip(bases, np.split(vectors, edges[1:-1]), strict=True)]
 
+    def steadied(self, estimate: Estimate) -> "Dense":
+        """With the estimate's ridge on each side that has no penalty of its own."""
+        settings = zip(self.ridge, self.n_pcs, estimate.ridge or self.ridge, strict=True)
+        return Dense(tuple(own if own or pcs else offered for own, pcs, offered in settings), self.n_pcs)
+
     def dimensions(self, widths: Sequence[int]) -> list[int]:
         """How many directions each side's weights may take."""
         return [min(p, pcs or p) for p, pcs in zip(widths, self.n_pcs, strict=True)]
@@ -58,6 +64,9 @@ class Sparse:
         cross = covariance[sides[0], sides[1]]
         x_weights, _, y_weights = pmd_modes(cross, min(n_modes, *cross.shape), self.l1_bound)
         return [x_weights, y_weights]
+
+    def steadied(self, estimate: Estimate) -> "Sparse":
+        return self
 
     def dimensions(self, widths: Sequence[int]) -> list[int]:
         return list(widths)

@@ -60,7 +60,8 @@ def solve_modes(
     sparse CCA have unit length.
     """
     sides, factor = side_slices(side), model_units(estimate, units)
-    found = np.vstack(criterion.weights(estimate.for_weights * np.outer(factor, factor), sides, n_modes))
+    covariance = estimate.for_weights * np.outer(factor, factor)
+    found = np.vstack(criterion.steadied(estimate).weights(covariance, sides, n_modes))
     projection = np.pad(found, ((0, 0), (0, n_modes - found.shape[1]))) * factor[:, None]
     ridge = set(criterion.ridge) if isinstance(criterion, Dense) else None
 

@@ -5,7 +5,11 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
 import smcca
+from smcca.cohort.align import align_sides
+from smcca.cohort.prepare import prepare
 from smcca.covariance.cells import expect_gaps
+from smcca.covariance.em import maximise
+from smcca.covariance.moments import pattern_moments
 from tests.examples import confounds_for, linked, literal_em, literal_residuals, with_gaps
 
 
@@ -75,6 +79,27 @@ def test_patterns_with_fewer_rows_than_columns_match_textbook_em():
     blocks = {f"b{i}": with_gaps(x.iloc[:, 2 * i : 2 * i + 2], 0.25, 0.02, i) for i in range(6)}
     _, covariance = literal_em(pd.concat(blocks.values(), axis=1), n_iter=60)
     assert as_correlation(smcca.estimate_covariance(blocks).covariance - covariance, covariance) < 2e-4
+
+
+def test_imagined_rows_match_textbook_em_with_those_rows_added():
+    x, y = (with_gaps(table, 0.3, 0.1, seed) for seed, table in enumerate(linked(200, 3, 2)))
+    data = prepare(align_sides([x, y])).residuals
+    moments = pattern_moments(data)
+    belief = np.diag([1.0, 2, 1, 0.5, 1, 1])
+    counts = [40.0 * (len(part.columns) > 2) for part in moments]
+    fit = maximise(moments, data.block, prior=(belief, counts))
+
+    imagined = [
+        (
+            count,
+            np.isin(np.arange(5), k.columns),
+            np.zeros(len(k.columns)),
+            belief[np.ix_(k.columns, k.columns)],
+        )
+        for count, k in zip(counts, moments, strict=True)
+    ]
+    _, covariance = literal_em(data.dense()[1], imagined, n_iter=100)
+    assert as_correlation(fit.covariance - covariance, covariance) < 1e-4
 
 
 def test_exact_em_matches_lavaan(shared):

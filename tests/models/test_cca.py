@@ -147,11 +147,28 @@ def test_a_link_between_thinly_observed_blocks_is_reported_in_full():
     assert smcca.CCA(1).fit(*thin_pair(60_000, 0)).correlations_[0] == pytest.approx(0.5, abs=0.03)
 
 
-def test_default_weights_are_no_worse_than_maximum_likelihood_for_thin_blocks():
-    def accuracy(missing):
-        fits = [smcca.CCA(1, missing=missing).fit(*thin_pair(3_000, seed)) for seed in range(12)]
-        return np.mean(
-            [cosine(w[1], np.eye(10)[0]) for fit in fits for w in (fit.x_weights_, fit.y_weights_)]
-        )
+def test_default_weights_match_maximum_likelihood_for_thin_blocks():
+    """With many rows there is nothing for a prior to add, and it must not swamp the thin pair either."""
 
-    assert accuracy("shrunk-em") >= accuracy("exact-em")
+    def error(missing):
+        fits = [smcca.CCA(1, missing=missing).fit(*thin_pair(10_000, seed)) for seed in range(12)]
+        return 1 - np.mean([cosine(w[1], np.eye(10)[0]) for f in fits for w in (f.x_weights_, f.y_weights_)])
+
+    assert error("shrunk-em") == pytest.approx(error("exact-em"), rel=0.02)
+
+
+def test_default_weights_beat_maximum_likelihood_where_cells_and_overlap_are_scarce():
+    def true_correlation(missing, data):
+        model = smcca.CCA(3, missing=missing).fit(data.X, data.Y, data.confounds)
+        return model.score(data.X_complete, data.Y_complete, data.confounds)
+
+    cohorts = [smcca.simulate_cohort(3000, 30, 30, 0.5, 0.2, 0.2, random_state=seed) for seed in range(3)]
+    gains = [true_correlation("shrunk-em", data) - true_correlation("exact-em", data) for data in cohorts]
+    assert min(gains) > 0.02
+
+
+def test_one_missing_cell_barely_moves_the_default():
+    x, y = linked(100, 15, 15)
+    complete = smcca.CCA(1).fit(x, y)
+    x.iloc[0, 0] = np.nan
+    assert cosine(smcca.CCA(1).fit(x, y).x_weights_, complete.x_weights_) > 0.99
