@@ -21,13 +21,14 @@ class Summit:
     point: Point
     n_iter: int
     converged: bool
-    last_change: float  # the largest that the next step would make to a correlation
+    last_change: float  # the largest that the last step made to a correlation
 
 
 def climb(likelihood: Likelihood, start: Floats, tolerance: float, max_iter: int = MAX_ITERATIONS) -> Summit:
     """Climb until the maximum is within `tolerance` standard errors, in every direction."""
     point = likelihood.at(start)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=min(12, max(_HISTORY_CELLS // start.size, 2)))
+    taken = np.zeros(start.shape)
     for n_iter in range(1, max_iter + 1):
         step = _direction(likelihood, point, history)
         slope = float(np.vdot(point.gradient, step))  # twice the squared distance to go, in standard errors
@@ -41,12 +42,12 @@ def climb(likelihood: Likelihood, start: Floats, tolerance: float, max_iter: int
                 reached = likelihood.at(point.moment + likelihood.em_step(point, point.gradient))
             except np.linalg.LinAlgError:
                 break  # the likelihood rises without limit toward a singular covariance
-        moved, bent = reached.moment - point.moment, point.gradient - reached.gradient
-        if (curvature := np.vdot(moved, bent)) > 0:
-            history.append((moved, bent, float(curvature)))
+        taken, bent = reached.moment - point.moment, point.gradient - reached.gradient
+        if (curvature := np.vdot(taken, bent)) > 0:
+            history.append((taken, bent, float(curvature)))
         point = reached
     scale = np.sqrt(point.moment.diagonal())
-    return Summit(point, n_iter, converged, float(np.abs(step / scale / scale[:, None]).max()))
+    return Summit(point, n_iter, converged, float(np.abs(taken / scale / scale[:, None]).max()))
 
 
 def _direction(likelihood: Likelihood, point: Point, history: deque[tuple[Floats, Floats, float]]) -> Floats:
