@@ -7,13 +7,14 @@ import sys
 
 import numpy as np
 import pandas as pd
+from scipy.stats import ortho_group
 
 import smcca
 from smcca.sweep import Sweep
 
 # Each design, and enough studies for a standard error near 0.003 (0.007 for power).
 DESIGNS = [
-    ({"px": 100, "py": 100, "r": 0.3}, 50),
+    ({"px": 100, "py": 100, "r": 0.3}, 100),
     ({"px": 5, "py": 40, "r": 0.5}, 200),
     ({"px": 20, "py": 10, "r": 0.4, "decay": (-1, -1)}, 500),
     ({"px": 16, "py": 8, "r": 0.4, "method": "pls", "decay": (-1, -1)}, 1500),
@@ -25,6 +26,7 @@ DESIGNS = [
     ),
     ({"px": 15, "py": 15, "r": 0.1, "p_um": 0.1}, 300),
     ({"px": 120, "py": 60, "r": 0.6, "p_sm": (0.2, 0.3), "p_um": 0.15}, 30),
+    ({"px": 12, "py": 20, "r": 0.5, "decay": (-1, -1), "p_um": 0.2, "rotate": True}, 300),
     ({"px": 10, "py": 4, "r": 0.3, "criterion": "power"}, 2000),
     ({"px": 6, "py": 12, "r": 0.4, "p_sm": (0.2, 0.3), "p_um": 0.2, "criterion": "power"}, 2000),
     (
@@ -34,10 +36,11 @@ DESIGNS = [
 ]
 
 
-def one_study(design, n, criterion, rng):
-    """The criterion's value in one study, from its definition."""
+def one_study(design, n, criterion, rng, rotate=False):
+    """The criterion in one study, from its definition. `rotate` makes a side's variables correlate."""
     truth = smcca.GenerativeModel(design.px, design.py, design.r, design.method, design.decay, rng)
-    sides = truth.sample(n)
+    axes = [ortho_group.rvs(p, random_state=rng) if rotate else np.eye(p) for p in (design.px, design.py)]
+    sides = [side @ turn for side, turn in zip(truth.sample(n), axes, strict=True)]
     for side, absent in zip(sides, design.p_sm, strict=True):
         side[rng.random(side.shape) < design.p_um] = np.nan
         side[rng.random(n) < absent] = np.nan
@@ -57,7 +60,8 @@ def one_study(design, n, criterion, rng):
         )
     # The scores of the origin and of each unit vector give the weights in the data's units.
     scores = [
-        model.transform(**{side: np.eye(p + 1, p, -1)}) for side, p in (("X", design.px), ("Y", design.py))
+        model.transform(**{side: np.vstack([0 * turn[0], turn])})
+        for side, turn in zip("XY", axes, strict=True)
     ]
     found = [score.to_numpy()[1:, 0] - score.to_numpy()[0, 0] for score in scores]
     sds = np.split(np.sqrt(truth.covariance.diagonal()), [design.px])
@@ -75,10 +79,12 @@ def _similarity(criterion, found, true, sds):
 
 def brute_force(settings, studies, rng):
     """Ask the calculator, then measure its binding criterion in `studies` studies of the size it gives."""
+    settings = dict(settings)
+    rotate = settings.pop("rotate", False)
     plan = smcca.sample_size(**settings)
-    values = [float(one_study(plan.design, plan.n, plan.binding, rng)) for _ in range(studies)]
+    values = [float(one_study(plan.design, plan.n, plan.binding, rng, rotate)) for _ in range(studies)]
     return {
-        "design": f"{plan.design}, r = {plan.design.r}",
+        "design": f"{plan.design}, r = {plan.design.r}" + ", correlated variables" * rotate,
         "n": plan.n,
         "binding": plan.binding,
         "target": plan.goal.target(plan.binding),

@@ -23,7 +23,9 @@ from smcca.errors import ConvergenceWarning, DataError
 Task = Callable[..., Any]
 
 _CONNECT_SECONDS = 10
-_WARNINGS = {kind.__name__: kind for kind in (ConvergenceWarning, *Warning.__subclasses__())}
+_WARNINGS: dict[str, type[Warning]] = {
+    kind.__name__: kind for kind in [ConvergenceWarning, *Warning.__subclasses__()]
+}
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,14 @@
 """What a published canonical correlation says about the truth (Helmer et al. 2020, Figure 6)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from smcca.arguments import check_number
+from smcca.arrays import Floats
 from smcca.planning.bidiagonal import Studies
 from smcca.planning.design import Design
 from smcca.planning.studies import microseconds_per_draw
@@ -79,3 +82,19 @@ def appraise(
         noise_r=float(studies.correlations(0).mean()),
         p_value=(1 + count * chance(0)) / (1 + count),
     )
+
+
+def expected_correlations(
+    px: int, py: int, sizes: Sequence[int], r_true: Sequence[float], seed: int
+) -> Floats:
+    """(sizes, r_true): the mean in-sample correlation that CCA observes."""
+    studies = [Studies.draw(n, px, py, 200, np.random.default_rng(seed)) for n in sizes]
+    return np.array([[batch.correlations(r).mean() for r in r_true] for batch in studies])
+
+
+def share_explained_by_size(r_observed: ArrayLike, per_variable: ArrayLike) -> float | None:
+    """The R^2 of ln r on ln(samples per variable); None for under five studies, or if either is constant."""
+    logs = np.log(np.array([r_observed, per_variable]))
+    if logs.shape[1] < 5 or not np.ptp(logs, axis=1).all():
+        return None
+    return float(np.corrcoef(logs)[0, 1] ** 2)

@@ -68,7 +68,7 @@ class Studies:
         pivots = _pivots(*self._gram(np.zeros_like(self.normals[0])), observed**2)
         # The first pivot is linear in the first step, and is observed^2 - 1 when that is 1.
         below = (pivots > 0).all(axis=0)
-        return np.divide(pivots[0], pivots[0] + 1 - observed**2, out=np.zeros(len(below)), where=below)
+        return np.divide(pivots[0], pivots[0] + 1 - observed**2, out=np.zeros_like(pivots[0]), where=below)
 
     def modes(self, r: float | Floats) -> tuple[Floats, Floats, Floats]:
         """The cosine of X's whitened weights with the truth, the observed correlation, and Y's cosine."""

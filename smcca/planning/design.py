@@ -15,6 +15,7 @@ ALPHA = 0.05
 ERRORS = ("association", "weight", "score", "loading", "cross_loading")
 CRITERIA = ("power", *ERRORS)
 REQUIRED = CRITERIA[:5]
+MOST_PARTICIPANTS = 10**10
 
 _MOST_ABSENT = 0.99
 _MOST_CELLS_MISSING = 0.6
@@ -85,6 +86,8 @@ class Design:
     def check_size(self, n: Any) -> int:
         """Refuse a number of participants whose overlap is too small to fit."""
         n = generative.whole_number("n", n)
+        if n > MOST_PARTICIPANTS:
+            raise DataError(f"n is {n:,}. Give at most {MOST_PARTICIPANTS:,} participants.")
         if n * self.overlap_share < self.fewest - 1e-9:
             remedy = " Give a larger n, or fewer variables." if self.method == "cca" else ""
             both = (

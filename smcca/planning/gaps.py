@@ -65,15 +65,18 @@ def _fit_both(
 ) -> tuple[Modes, Modes]:
     from smcca.covariance.moments import Moments  # these load numba, which complete designs do without
     from smcca.covariance.shrunk import shrunk_block_em
+    from smcca.models.criteria import Dense
+    from smcca.models.modes import solve_modes
 
     px, everything = design.px, np.arange(design.p)
+    sds = truth.sds  # EM expects standardised data
     for_both, for_gaps, *for_one = rng.spawn(4)
     if design.p_um:  # scattered cells have no sufficient statistic, so the overlap is drawn row by row
         rows = truth.colour(for_both.standard_normal((1, overlap, design.p)))[0]
         gaps = for_gaps.random(rows.shape, dtype=np.float32) < design.p_um
         holed = np.where(gaps, 0, rows)
-        complete, moments = Moments.of(everything, rows), [Moments.of(everything, holed, gaps)]
         luck = _luck(design, truth, rows, holed)
+        complete, moments = Moments.of(everything, rows / sds), [Moments.of(everything, holed / sds, gaps)]
     else:
         complete = Moments(everything, overlap, _products(truth, everything, overlap, for_both))
         moments, luck = [complete], 0.0
@@ -82,12 +85,13 @@ def _fit_both(
             moments.append(Moments(columns, alone, _products(truth, columns, alone, stream)))
 
     side = (everything >= px).astype(np.intp)
-    estimate = shrunk_block_em(moments, side, side)
-    x, _, y = svd_modes(estimate.for_weights, px, 1, design.ridge)
+    estimate, is_pls = shrunk_block_em(moments, side, side), design.method == "pls"
+    found = solve_modes(estimate, side, Dense(design.ridge, (None, None)), 1, sds if is_pls else None)
+    x, y = np.split(found.projection / sds[:, None], [px])
+    strength = (found.covariances if is_pls else found.correlations) - luck
     sums = complete.products[-1, :-1]
     covariance = (complete.products[:-1, :-1] - np.outer(sums, sums) / overlap) / (overlap - 1)
-    strength = _strength(design, x, y, estimate.for_report) - luck
-    return svd_modes(covariance, px, 1, design.ridge), (x, strength, y)
+    return svd_modes(covariance * np.outer(sds, sds), px, 1, design.ridge), (x, strength, y)
 
 
 def _luck(design: Design, truth: Populations, rows: Floats, holed: Floats) -> float:
@@ -97,21 +101,13 @@ def _luck(design: Design, truth: Populations, rows: Floats, holed: Floats) -> fl
     change = (after / (1 - design.p_um) ** 2 - before) / len(rows)
     if design.method == "cca":
         change /= np.sqrt((truth.x.variances @ u**2) * (truth.y.variances @ v**2))
-    return change * (1 - design.r**2)
+    return float(change * (1 - design.r**2))
 
 
 def _products(truth: Populations, columns: Ints, n: int, rng: np.random.Generator) -> Floats:
-    """The cross-products of n rows of `columns` and a last column of ones."""
-    p = len(truth.x.variances) + len(truth.y.variances)
-    mean_row = truth.colour(rng.standard_normal((1, 1, p)))[0]  # sqrt(n) times the mean
-    rows = np.vstack([mean_row, wishart_rows(truth, n - 1, rng)[0]])[:, columns]
+    """The cross-products of n rows of `columns`, in true standard deviations, and a last column of ones."""
+    sds = truth.sds
+    mean_row = truth.colour(rng.standard_normal((1, 1, len(sds))))[0]  # sqrt(n) times the mean
+    rows = np.vstack([mean_row, wishart_rows(truth, n - 1, rng)[0]])[:, columns] / sds[columns]
     rows = np.column_stack([rows, np.sqrt(n) * (np.arange(len(rows)) == 0)])
     return rows.T @ rows
-
-
-def _strength(design: Design, x: Floats, y: Floats, covariance: Floats) -> Floats:
-    px = design.px
-    link = np.abs(x.T @ covariance[:px, px:] @ y)[0]
-    if design.method == "pls":
-        return link
-    return link / np.sqrt((x.T @ covariance[:px, :px] @ x) * (y.T @ covariance[px:, px:] @ y))[0]

@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 
 from smcca.errors import DataError
-from smcca.planning.design import CRITERIA, REQUIRED, Design, Goal
+from smcca.planning.design import CRITERIA, MOST_PARTICIPANTS, REQUIRED, Design, Goal
 from smcca.planning.search import STEP, Crossing, find_crossings
 from smcca.planning.simulation import Simulation
-
-MOST_PARTICIPANTS = 10**10
 
 _Z = 1.96
 _ROUGH_EFFORT = 0.02
@@ -45,14 +43,14 @@ class SampleSize:
         return (
             f"{self.design}, true r = {self.design.r:g}\n"
             f"Enrol {self.n:,} participants{both} ({self.overlap / self.design.p:,.1f} per variable). "
-            f"The {self.binding} criterion decides.\n\n{self.table().to_string(float_format='{:g}'.format)}\n\n"
+            f"The {self.binding} criterion decides.\n\n{self.table().to_string()}\n\n"
             "low to high is the 95% Monte Carlo interval."
         )
 
 
 @dataclass(frozen=True, repr=False)
 class WeakestCorrelation:
-    """The least true correlation at which n participants meet the criteria; None if there is none."""
+    """The least true correlation at which n participants meet the criteria. One that none meets has None."""
 
     design: Design  # with that correlation
     goal: Goal
@@ -98,8 +96,8 @@ def sample_size(
     criterion : those that must be met; by default power, association, weight, score and loading.
     """
     design, goal = Design.checked(px, py, r, method, decay, p_sm, p_um), Goal.checked(power, error, criterion)
-    if design.r == 0:
-        raise DataError("r is 0, which no sample can detect. Give the weakest correlation that matters.")
+    if design.r < _R_RANGE[0]:
+        raise DataError(f"r is {r!r}, which no sample can detect. Give the weakest correlation that matters.")
     found = required_overlaps(design, goal, seed_from(random_state))
     binding = max(goal.required, key=lambda name: found[name].value)
     if found[binding].value == math.inf:
@@ -174,7 +172,7 @@ def overlap_needed(
 
     None if r is not positive or no feasible size would do.
     """
-    if not r > 0:
+    if not r >= _R_RANGE[0]:
         return None
     design = Design.checked(px, py, min(r, _R_RANGE[1]), method, decay)
     needed = max(found.value for found in required_overlaps(design, Goal(), 0, 0.1, REQUIRED).values())
@@ -190,7 +188,7 @@ def required_overlaps(
             design, required_overlaps(design.without_gaps(), goal, seed, _ROUGH_EFFORT, criteria)
         )
     else:
-        odds = max(design.r, _R_RANGE[0]) ** 2 / (1 - design.r**2)
+        odds = design.r**2 / (1 - design.r**2)
         starts = {
             name: design.fewest + n / odds for name, n in _first_guesses(design, goal, criteria).items()
         }

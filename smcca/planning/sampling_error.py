@@ -9,7 +9,7 @@ import pandas as pd
 
 from smcca.arrays import Floats
 from smcca.errors import DataError
-from smcca.planning.design import ALPHA, Design
+from smcca.planning.design import ALPHA, CRITERIA, Design
 from smcca.planning.fits import Fits, cosine, fit_errors, unit
 from smcca.planning.studies import microseconds_per_draw, null_strengths
 from smcca.planning.wishart import wishart_fits
@@ -18,13 +18,15 @@ from smcca.simulation.populations import Populations
 
 Fitter = Callable[[Populations, int, np.random.Generator], Fits]
 
-_MOST_WEIGHTS = 50_000_000  # draws times variables
+MEASURES = [*CRITERIA, "weight_stability", "pc1_similarity"]
+
+_MOST_WEIGHTS = 20_000_000  # draws times variables
 _NULL_MICROSECONDS = 40_000
 
 
 @dataclass(frozen=True, repr=False)
 class SamplingError:
-    """Means over simulated studies. Each error and similarity but the association is of the worse side."""
+    """Means over simulated studies. Where the two sides differ, an error is that of the worse side."""
 
     design: Design
     n: int
@@ -35,12 +37,12 @@ class SamplingError:
     loading: float  # 1 - |Pearson correlation| of estimated and true loadings
     cross_loading: float  # the same for cross-loadings, measured on n new participants
     weight_stability: float  # |cosine| between the weights of two independent studies
-    pc1_similarity: float  # |cosine| of the weights with the first principal component
+    pc1_similarity: float  # |cosine| of the weights with the first principal component, over both sides
     draws: pd.DataFrame = field(compare=False)  # one row per study
 
     def table(self) -> pd.DataFrame:
         """Each mean with its Monte Carlo standard error."""
-        draws = self.draws.drop(columns=["population", "strength", "p_value"])
+        draws = self.draws[MEASURES]
         by_population = draws.groupby(self.draws["population"]).mean()
         return pd.DataFrame({"mean": draws.mean(), "standard error": by_population.sem()})
 
@@ -71,19 +73,24 @@ def sampling_error(
             f"n_draws is {n_draws:,}. With these variables, give at most {_MOST_WEIGHTS // design.p:,}."
         )
     rng = np.random.default_rng(random_state)
-    draws = simulate_draws(design, n, n_draws, partial(wishart_fits, design.method), rng)
-    means = {name: float(draws[name].mean()) for name in draws.columns[3:]}
+    n_null = int(np.clip(_NULL_MICROSECONDS / microseconds_per_draw(design), 99, 10_000))
+    draws = simulate_draws(design, n, n_draws, partial(wishart_fits, design.method), rng, n_null)
+    means = {name: float(draws[name].mean()) for name in MEASURES}
     return SamplingError(design, n, draws=draws, **means)
 
 
-def simulate_draws(design: Design, n: int, count: int, fit: Fitter, rng: np.random.Generator) -> pd.DataFrame:
-    """One row per study, of everything that `SamplingError` averages."""
+def simulate_draws(
+    design: Design, n: int, count: int, fit: Fitter, rng: np.random.Generator, n_null: int = 199
+) -> pd.DataFrame:
+    """One row per study, of everything that `SamplingError` averages.
+
+    All are tested against one null distribution, of `n_null` draws or of as many as there are studies.
+    """
     for_truth, for_fits, for_errors, for_null = rng.spawn(4)
     population = np.arange(count) // 2
     truth = design.populations(population[-1] + 1, for_truth).take(population)
     fits = fit(truth, n, for_fits)
-    affordable = min(_NULL_MICROSECONDS / microseconds_per_draw(design), 10_000)
-    null = np.sort(null_strengths(design, n, int(max(count, affordable, 99)), for_null))
+    null = np.sort(null_strengths(design, n, max(min(count, 999), n_null), for_null))
     p_value = (1 + len(null) - np.searchsorted(null, fits.strength)) / (1 + len(null))
     pc1 = (np.abs(unit(weights)[:, 0]) for weights in (fits.x, fits.y))
     return pd.DataFrame(
@@ -94,7 +101,7 @@ def simulate_draws(design: Design, n: int, count: int, fit: Fitter, rng: np.rand
             "power": p_value <= ALPHA,
             **fit_errors(fits, truth, n, for_errors),
             "weight_stability": np.minimum(_with_partner(fits.x), _with_partner(fits.y)),
-            "pc1_similarity": np.maximum(*pc1),
+            "pc1_similarity": sum(pc1) / 2,
         }
     )
 

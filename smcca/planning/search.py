@@ -1,7 +1,7 @@
 """Find where each criterion is first met, along rising sample sizes or rising correlations."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -33,8 +33,8 @@ def find_crossings(
     goal: Goal,
     effort: float,
 ) -> dict[str, Crossing]:
-    """The crossing of each criterion in `starts`, searched from its value there. Errors fall up the ladder."""
-    rung = cache(lambda k: simulate(ladder[k]))
+    """The crossing of each criterion in `starts`, searched from there. Errors fall up the ladder."""
+    rung = cache(lambda k: simulate(float(ladder[k])))
 
     def search(criterion: str, start: float, effort: float) -> Crossing:
         first = min(int(np.searchsorted(ladder, start)), len(ladder) - 1)
@@ -52,9 +52,7 @@ def find_crossings(
     return found
 
 
-def _cross(
-    ladder: Sequence[float] | Floats, shortfall: Callable[[int], tuple[float, float]], k: int
-) -> Crossing:
+def _cross(ladder: Floats, shortfall: Callable[[int], tuple[float, float]], k: int) -> Crossing:
     """Stride out from rung k until the target is bracketed, halve down to neighbours, and interpolate."""
     shortfall = cache(shortfall)
     unmet, met = -1, len(ladder)

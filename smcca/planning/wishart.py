@@ -23,7 +23,7 @@ def wishart_rows(truth: Populations, n: int, rng: np.random.Generator, keep: int
     They are Bartlett's triangular factor, or its first `keep` rows. The normals come first, so that one
     seed gives nearly the same studies at every n.
     """
-    p = len(truth.x.variances) + len(truth.y.variances)
+    p = len(truth.sds)
     rank = min(n, keep or p)
     rows, above = np.zeros((len(truth), rank * p)), _above_diagonal(rank, p)
     rows[:, above] = rng.standard_normal((len(truth), len(above)))

@@ -63,7 +63,7 @@ class GenerativeModel:
         """The (px + py, px + py) covariance of X and Y together."""
         x, y = self._population.x, self._population.y
         cross = (x.axes[0] * self._population.canonical[0]) @ y.axes[0].T
-        sds = np.sqrt(np.concatenate([x.variances, y.variances]))
+        sds = self._population.sds
         return np.block([[np.eye(self.px), cross], [cross.T, np.eye(self.py)]]) * np.outer(sds, sds)
 
     def sample(self, n: int, random_state: int | np.random.Generator | None = None) -> tuple[Floats, Floats]:
@@ -100,12 +100,18 @@ def estimate_decay(data: ArrayLike, *, scale: bool = True, explained: float = 0.
     covariance = estimate_covariance(data).covariance.to_numpy()
     if scale:
         covariance = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+    return covariance_decay(covariance, explained)
+
+
+def covariance_decay(covariance: Floats, explained: float = 0.9) -> float:
+    """`estimate_decay` for a side whose covariance is known. It lies within what the model accepts."""
     variances = np.linalg.eigvalsh(covariance)[::-1]
     variances = variances[variances > 1e-12 * variances[0]]
     if len(variances) < 2:
         return 0.0
     kept = variances[: max(np.searchsorted(np.cumsum(variances), explained * variances.sum()) + 1, 2)]
-    return min(float(np.polyfit(np.log(np.arange(1, len(kept) + 1)), np.log(kept), 1)[0]), 0.0)
+    slope = np.polyfit(np.log(np.arange(1, len(kept) + 1)), np.log(kept), 1)[0]
+    return float(np.clip(slope, STEEPEST_DECAY, 0))
 
 
 def whole_number(name: str, value: Any) -> int:

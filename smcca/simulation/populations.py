@@ -36,6 +36,11 @@ class Populations:
     def __len__(self) -> int:
         return len(self.canonical)
 
+    @property
+    def sds(self) -> Floats:
+        """(px + py,) the standard deviations of X's variables and then Y's."""
+        return np.sqrt(np.concatenate([self.x.variances, self.y.variances]))
+
     def take(self, which: Ints | slice) -> "Populations":
         return Populations(
             self.x.take(which), self.y.take(which), self.canonical[which], self.strengths[which]
@@ -54,7 +59,7 @@ class Populations:
         x, y = white[..., :px], white[..., px:]
         shift = (x @ self.x.axes) * canonical + (y @ self.y.axes) * (np.sqrt(1 - canonical**2) - 1)
         y += np.einsum("crm,cpm->crp", shift, self.y.axes)
-        white *= np.sqrt(np.concatenate([self.x.variances, self.y.variances]))
+        white *= self.sds
         return white
 
 
@@ -91,6 +96,8 @@ def _random_weights(variances: Floats, count: int, modes: int, rng: np.random.Ge
     """c times a unit vector of the high-variance subspace plus sqrt(1 - c^2) times one of the rest."""
     leading = max(int(np.searchsorted(np.cumsum(variances), _LEADING_SHARE * variances.sum())) + 1, 2)
     weights = rng.standard_normal((count, len(variances), modes))
+    if variances[0] == variances[-1]:  # a flat spectrum has no such subspace
+        return weights
     share = rng.random((count, 1, modes))
     for part, length in ((weights[:, :leading], share), (weights[:, leading:], np.sqrt(1 - share**2))):
         if part.size:

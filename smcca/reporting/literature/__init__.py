@@ -1,0 +1,1 @@
+"""The report that appraises published canonical correlations."""

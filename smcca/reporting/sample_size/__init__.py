@@ -1,0 +1,1 @@
+"""The planning report: settings, figures and sentences."""
