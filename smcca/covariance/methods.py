@@ -48,9 +48,10 @@ def estimate(
     with threads_for(data.p):
         result = METHODS[missing](data, rng, **(options or {}))
     if not result.converged:
+        default = "" if missing == "shrunk-em" else "use missing='shrunk-em', "
         warnings.warn(
             f"{missing} had not converged after {result.n_iter} iterations: a correlation was still changing "
-            f"by {result.last_change:.1g}. Remove nearly redundant variables, or raise max_iter in "
+            f"by {result.last_change:.1g}. Remove nearly redundant variables, {default}or raise max_iter in "
             "missing_options.",
             ConvergenceWarning,
             stacklevel=2,
