@@ -18,14 +18,12 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import smcca
-from smcca.errors import ConvergenceWarning, DataError
+from smcca.errors import DataError
 
 Task = Callable[..., Any]
 
 _CONNECT_SECONDS = 10
-_WARNINGS: dict[str, type[Warning]] = {
-    kind.__name__: kind for kind in [ConvergenceWarning, *Warning.__subclasses__()]
-}
+_WARNINGS = {kind.__name__: kind for kind in Warning.__subclasses__() + UserWarning.__subclasses__()}
 
 
 @dataclass(frozen=True)

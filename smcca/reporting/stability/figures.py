@@ -69,7 +69,7 @@ def weight_bands(bands: pd.DataFrame) -> Figure:
     figure, row = panels(1, 2, height=2.9, sharey=True)
     for axes, part in _by_method(row, bands):
         for colour, (ratio, band) in zip((ORANGE, BLUE), part.groupby("per_variable"), strict=True):
-            style = {
+            style: dict[str, Any] = {
                 "facecolor": (colour, 0.25),
                 "edgecolor": colour,
                 "linewidth": 0.7,
