@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from smcca.data.source import Cells, Source, check_size, find_header, plain
+from smcca.data.source import Cells, Source, check_size, find_header, names_key, plain
 from smcca.errors import DataError
 
 STATISTICAL_READERS = {
@@ -68,7 +68,9 @@ def open_statistical(path: Path, suffix: str, encoding: str | None) -> Source:
 def open_excel(path: Path, keys: Collection[str], sheet: str | None) -> Source:
     with _workbook(path) as book:
         tops = {page.title: _top_rows(page) for page in book.worksheets}
-    title = _choose_sheet(path, {title: rows for title, rows in tops.items() if any(map(any, rows))}, sheet)
+    filled = [title for title, rows in tops.items() if any(map(any, rows))]
+    keyed = [title for title in filled if names_key(tops[title][find_header(tops[title], keys)], keys)]
+    title = _choose_sheet(path, filled if sheet else keyed or filled, sheet)
     at = find_header(tops[title], keys)
     header = [name.strip() for name in tops[title][at]]
 

@@ -221,7 +221,7 @@ def _labels(spec: StudySpec, chosen: Mapping[str, Variables]) -> dict[str, str]:
     """The user's labels, and failing those the file's or the Showcase's."""
     given = _read_labels(spec.labels) if isinstance(spec.labels, Path) else spec.labels
     given = {plain(name): label for name, label in given.items()}
-    labels = {}
+    labels = dict(presets.CONFOUND_LABELS) if spec.confounds and spec.confounds.preset else {}
     for part, variables in chosen.items():
         for name, variable in variables.items():
             own = variable.label if part != "confounds" or name == variable.name else ""

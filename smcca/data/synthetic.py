@@ -17,7 +17,9 @@ from smcca.data.ukbiobank import presets
 from smcca.data.ukbiobank.catalogue import fields
 from smcca.data.ukbiobank.names import FieldColumn
 
-CREDIT = "A synthetic export with UK Biobank's field names. It holds no UK Biobank data."
+CREDIT = (
+    "A synthetic export with UK Biobank's field names. It holds no UK Biobank data: its links were planted."
+)
 
 # Preset -> the share who took part, and the share of their cells that are missing.
 _RATES = {
@@ -37,10 +39,10 @@ _PLANTED = (
         "prawns": 0.3,
         "cake": -0.25,
     }
-    | {"Omega-3 Fatty Acids to": 0.55, "Docosahexaenoic": 0.5, "Omega-3": 0.3, "Unsaturation": 0.3},
-    {"FA in tract": 0.25, "MD in tract": -0.2, "Triglycerides": -0.3, "HDL Cholesterol": 0.3}
+    | {"Omega-3 Fatty Acids to": 0.3, "Docosahexaenoic": 0.22, "Omega-3": 0.12, "Unsaturation": 0.12},
+    {"FA in tract": 0.09, "MD in tract": -0.06, "Triglycerides": -0.3, "HDL Cholesterol": 0.3}
     | {"exercising": 0.4, "bicycling": 0.4, "gym": 0.4, "fizzy": -0.3},
-    {"thalamic": 0.3, "forceps major": 0.4, "Spherical": 0.6, "strong meridian (": 0.3, "television": 0.3},
+    {"thalamic": 0.08, "forceps major": 0.25, "Spherical": 0.6, "strong meridian (": 0.3, "television": 0.3},
 )
 _OWN_FACTORS = 8
 _NO_ANSWER = 0.015

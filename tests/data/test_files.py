@@ -127,10 +127,11 @@ def test_an_absent_file_is_named(load, tmp_path):
         load(tmp_path / "absent.csv")
 
 
-def test_excel_needs_a_sheet_only_if_several_hold_something(load, tmp_path):
+def test_excel_needs_a_sheet_only_if_several_have_the_id(load, tmp_path):
     path, table = tmp_path / "book.xlsx", pd.DataFrame({"id": [1, 2], "a": [0.1, np.nan]})
     with pd.ExcelWriter(path) as book:
         pd.DataFrame().to_excel(book, sheet_name="Empty")
+        pd.DataFrame({"Notes": ["Exported on Monday"]}).to_excel(book, sheet_name="Read me")
         table.to_excel(book, sheet_name="First", index=False, startrow=2, startcol=1)
         book.sheets["First"]["A1"] = "A title"
     np.testing.assert_array_equal(load(path).blocks["a"], [[0.1], [np.nan]])

@@ -28,6 +28,18 @@ CONFOUND_FIELDS = {
     "east": (22688, 20074),
     "north": (22689, 20075),
 }
+CONFOUND_LABELS = {
+    "sex": "Sex",
+    "age": "Age",
+    "white_british": "White British",
+    "income": "Household income",
+    "townsend": "Townsend index",
+    "bmi": "BMI",
+    "alcohol": "Alcohol intake",
+    "smoking": "Smoking",
+    "east": "Home easting",
+    "north": "Home northing",
+}
 CONFOUND_TERMS = [*CONFOUND_FIELDS, "age^2", "age*sex", "age^2*sex"]
 RECORDED_ONCE = (31, 189, 22189)
 WHITE_BRITISH = 1001
