@@ -1,9 +1,9 @@
 # %% [markdown]
 # # What links two sets of measurements in this cohort?
 #
-# A **mode** is a weighted sum of the variables on one side, X, that moves with a weighted sum of those on the
-# other, Y. Such sums can be found in pure noise, so this report tests each mode, measures it in participants
-# who were not used to find it, and checks whether its make-up would replicate.
+# A **mode** is a weighted sum of the variables on one side, X, that moves with a weighted sum of those on
+# the other, Y. Such sums can be found in pure noise, so this report tests each mode, measures it in
+# participants who were not used to find it, and checks whether its make-up would replicate.
 
 # %% tags=["parameters"]
 params = None  # a params file, by path or shipped name, to use in place of everything below
@@ -28,6 +28,7 @@ from smcca.reporting.cohort.analysis import Analysis
 from smcca.reporting.cohort.settings import Settings
 from smcca.reporting.cohort.sufficiency import sufficiency, sufficiency_text
 from smcca.reporting.manuscript.methods import model_name
+from smcca.reporting.manuscript.sections import show_methods, show_missingness, show_participants
 from smcca.reporting.report import Report
 
 report = Report(Settings, globals())
@@ -37,11 +38,11 @@ sections.show_design(report, analysis)
 # %% [markdown]
 # ## Who is in the analysis?
 #
-# A **block** is one sub-study's variables. The **overlap** is the participants with at least one block on each
-# side. Only they show how the sides are linked, so the overlap is the sample size to quote.
+# A **block** is one sub-study's variables. The **overlap** is the participants with at least one block on
+# each side. They alone show how the sides are linked, so the overlap is the sample size to quote.
 
 # %%
-sections.show_participants(report, analysis)
+show_participants(report, analysis.study, analysis.fitted)
 
 # %% [markdown]
 # ## What is missing?
@@ -49,13 +50,14 @@ sections.show_participants(report, analysis)
 # Gaps are of two kinds: whole blocks, for those who did not take part, and scattered cells within a block.
 
 # %%
-sections.show_missingness(report, analysis)
+show_missingness(report, analysis.study, analysis.missingness)
 
 # %% [markdown]
 # ## Are the modes real?
 #
-# Once the confounds are removed, the covariance $\Sigma$ of all variables is estimated across the gaps. A mode's
-# weights $a$ and $b$ give each participant the scores $u = a^\top x$ and $v = b^\top y$, whose correlation is
+# Once the confounds are removed, the covariance $\Sigma$ of all variables is estimated across the gaps. A
+# mode's weights $a$ and $b$ give each participant the scores $u = a^\top x$ and $v = b^\top y$, whose
+# correlation is
 #
 # $$r = \frac{a^\top \Sigma_{xy} b}{\sqrt{a^\top \Sigma_{xx} a} \, \sqrt{b^\top \Sigma_{yy} b}}.$$
 #
@@ -67,8 +69,8 @@ sections.show_missingness(report, analysis)
 report.say(f"This report uses {model_name(analysis.model)}.")
 
 # %% [markdown]
-# The test breaks the link between the sides $B$ times, leaving gaps, confounds and families as they are. If $m$
-# of those resamples are at least as strong as the data,
+# The test breaks the link between the sides $B$ times, leaving gaps, confounds and families as they are. If
+# $m$ of those resamples are at least as strong as the data,
 #
 # $$p = \frac{1 + m}{1 + B}.$$
 #
@@ -91,9 +93,9 @@ sections.show_sizes(report, analysis)
 # %% [markdown]
 # ## What are they made of?
 #
-# A **loading** is a variable's correlation with its own side's score, $\mathrm{corr}(x_j, u)$. Unlike a weight,
-# it does not swing when variables overlap. A mode with every sign reversed is the same mode, and none of this
-# says what causes what.
+# A **loading** is a variable's correlation with its own side's score, $\mathrm{corr}(x_j, u)$. Unlike a
+# weight, it does not swing when variables are correlated. A mode with every sign reversed is the same mode.
+# These are associations: they do not say what causes what.
 
 # %%
 sections.show_loadings(report, analysis)
@@ -102,7 +104,8 @@ sections.show_loadings(report, analysis)
 # ## Would the loadings replicate?
 #
 # A small p-value says that a link exists, not that its loadings are right: those take more participants. So
-# the model is refitted to pairs of separate subsamples, whose loadings $\ell_1$ and $\ell_2$ are compared by
+# the model is refitted to pairs of separate subsamples, whose loadings $\ell_1$ and $\ell_2$ are compared
+# by
 #
 # $$\mathrm{agreement} = \frac{|\ell_1^\top \ell_2|}{\|\ell_1\| \, \|\ell_2\|}.$$
 
@@ -133,7 +136,7 @@ sections.show_sensitivity(report, analysis)
 # This text is written from what was run. It is also in `methods.txt`.
 
 # %%
-sections.show_methods(report, analysis)
+show_methods(report, sections.methods_paragraphs(analysis))
 
 # %%
 for notice in verdicts.mode_notices(analysis):

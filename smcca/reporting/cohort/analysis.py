@@ -101,6 +101,16 @@ class Analysis:
             passes = self.test.p_values <= self.settings.alpha
         return [mode for mode, passed in zip(self.modes, passes, strict=True) if passed]
 
+    @property
+    def dimensions(self) -> list[int]:
+        """Each side's variables, or the principal components kept of them."""
+        solution = self.model.solution
+        return solution.criterion.dimensions(np.bincount(solution.side).tolist())
+
+    @property
+    def most_modes(self) -> int:
+        return min(self.dimensions)
+
     def replicates(self, mode: int) -> bool:
         """Whether its held-out correlation is beyond what noise gives."""
         return bool(self.held_out.correlations[mode - 1] > self.held_out.noise[mode - 1])

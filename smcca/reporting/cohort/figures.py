@@ -11,15 +11,16 @@ from smcca.reporting.cohort.analysis import Analysis
 from smcca.reporting.tables import p_text
 from smcca.reporting.theme import BLUE, GREY, INK, ORANGE, panels
 
-MOST_NULLS = 6
-MOST_SIZES = 20
+_MOST_NULLS = 6
+_MOST_SIZES = 20
+_APART = {"wspace": 0.08}
 
 
 def null_figure(test: Significance) -> Figure:
     """For each mode, the observed statistic beside a histogram of the resampled ones."""
-    k = min(len(test.p_values), MOST_NULLS)
+    k = min(len(test.p_values), _MOST_NULLS)
     rows, columns = math.ceil(k / 3), min(k, 3)
-    figure, grid = panels(rows, columns, 0.35 + 1.65 * rows, squeeze=False, sharex=True)
+    figure, grid = panels(rows, columns, 0.35 + 1.65 * rows, squeeze=False, sharex=True, gridspec_kw=_APART)
     for mode, axes in enumerate(grid.flat):
         if mode >= k:
             axes.set_axis_off()
@@ -28,7 +29,7 @@ def null_figure(test: Significance) -> Figure:
         axes.axvline(test.observed[mode], color=BLUE, linewidth=2, label="Observed")
         axes.set(title=f"Mode {mode + 1}: {p_text(test.p_values[mode])}", yticks=[])
         axes.spines["left"].set_visible(False)
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.tick_params(labelbottom=True)
         if mode + columns >= k:
             axes.set_xlabel(test.statistic[:1].upper() + test.statistic[1:])
@@ -39,10 +40,10 @@ def null_figure(test: Significance) -> Figure:
 
 def size_figure(analysis: Analysis) -> Figure:
     """For each mode, its in-sample and held-out correlations, each over what noise gives."""
-    held_out, k = analysis.held_out, min(len(analysis.modes), MOST_SIZES)
+    held_out, k = analysis.held_out, min(len(analysis.modes), _MOST_SIZES)
     at = np.arange(1, k + 1)
     folds = held_out.folds[held_out.folds["mode"] <= k]
-    figure, (inside, outside) = panels(1, 2, 1.2 + 0.3 * k, sharex=True, sharey=True)
+    figure, (inside, outside) = panels(1, 2, 1.2 + 0.3 * k, sharex=True, sharey=True, gridspec_kw=_APART)
     band = {"height": 0.5, "color": "#D8DDE3", "linewidth": 0}
     inside.barh(at, analysis.noise[:k], **band, label="What noise gives")
     inside.plot(analysis.model.correlations_[:k], at, "o", color=ORANGE, markersize=7)

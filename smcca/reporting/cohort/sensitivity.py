@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 
+from smcca.arrays import Floats
 from smcca.cohort.confounds import Confounds
 from smcca.cohort.records import Cohort
 from smcca.errors import DataError
@@ -16,11 +16,14 @@ from smcca.models.base import Model
 from smcca.models.modes import ratio
 from smcca.reporting.cohort.analysis import Analysis
 from smcca.reporting.manuscript.masking import Span, is_small, masked_message
-from smcca.reporting.manuscript.wording import sentence, series
+from smcca.reporting.manuscript.wording import series
+from smcca.reporting.tables import number_text
 
 REPORTED = "As reported"
 _COLUMNS = ["Mode", "Analysis", "Overlap", "In-sample r", "Held-out r", "Loadings agree", "Note"]
 _SAME_MODE = 0.9  # agreement of loadings
+_MOVED = 0.7  # agreement with a mode of another number that is worth pointing out
+_MORE_LIKE = "More like mode"
 _SAME_SIZE = 0.05  # difference in held-out correlation
 
 
@@ -71,28 +74,29 @@ def _variants(analysis: Analysis) -> dict[str, tuple[Model, Cohort] | str]:
 
 
 def _rows(analysis: Analysis, fitted: Fitted) -> list[dict[str, Any]]:
-    """For each reported mode, the variant's mode that is most like it."""
+    """Each of a variant's modes beside the reported one of the same number."""
     is_reported = fitted is analysis.fitted
     held_out = analysis.held_out if is_reported else analysis.cross_validate(fitted)
     agreement = loading_agreement(analysis.model, fitted.model)
     overlap, reported = fitted.model.counts_.overlap, analysis.model.counts_.overlap
     fewer = reported - overlap
     shown = Span.of(fewer).taken_from(reported) if is_small(fewer) else Span.of(overlap)
-    pairs = zip(*linear_sum_assignment(agreement, maximize=True), strict=True)
-    return [
-        {
-            "Mode": int(ours) + 1,
+    rows = []
+    for k, likeness in enumerate(agreement[: fitted.n_modes]):
+        row = {
+            "Mode": k + 1,
             "Overlap": str(shown),
-            "In-sample r": fitted.model.correlations_[theirs],
-            "Held-out r": held_out.correlations[theirs],
-            "Loadings agree": np.nan if is_reported else agreement[ours, theirs],
+            "In-sample r": fitted.model.correlations_[k],
+            "Held-out r": held_out.correlations[k],
+            "Loadings agree": np.nan if is_reported else likeness[k],
         }
-        | ({} if ours == theirs else {"Note": f"It is mode {theirs + 1} there."})
-        for ours, theirs in ([(k, k) for k in range(len(agreement))] if is_reported else pairs)
-    ]
+        if not is_reported and likeness.max() > max(likeness[k], _MOVED):
+            row["Note"] = f"{_MORE_LIKE} {likeness.argmax() + 1} there ({likeness.max():.2f})."
+        rows.append(row)
+    return rows
 
 
-def loading_agreement(first: Model, second: Model) -> np.ndarray:
+def loading_agreement(first: Model, second: Model) -> Floats:
     """Mode by mode, the absolute cosine of two models' loadings on the side where it is least."""
     cosines = []
     for side in range(len(first.solution.sides)):
@@ -114,19 +118,30 @@ def sensitivity_text(analysis: Analysis, table: pd.DataFrame) -> str:
     reported, others = first.loc[REPORTED, "Held-out r"], first.drop(index=REPORTED)
     if others.empty:
         return "No other analysis differs from the one reported and can be computed."
-    size = f"its held-out correlation runs from {first['Held-out r'].min():.2f} to {first['Held-out r'].max():.2f}"
-    if 1 not in analysis.real:
-        return sentence(f"mode 1 was not shown to be real; over these analyses {size}")
-    changes = {
-        "its size changes": others.index[(others["Held-out r"] - reported).abs() > _SAME_SIZE],
-        "its loadings change": others.index[others["Loadings agree"] < _SAME_MODE],
-    }
-    found = [
-        f"{what} under {series(f'“{name}”' for name in names)}"
-        for what, names in changes.items()
-        if len(names)
+    low, high = (number_text(r) for r in first["Held-out r"].agg(["min", "max"]))
+    size = f"its held-out correlation {f'stays at {low}' if low == high else f'runs from {low} to {high}'}"
+    real = 1 in analysis.real
+    changes = [
+        f"Under “{name}”, mode 1 {change}."
+        for name, row in others.iterrows()
+        if (change := _change(row, reported, real))
     ]
-    if found:
-        return f"Mode 1 depends on these choices: {'; '.join(found)}. Over all of them {size}."
+    if changes:
+        return " ".join(changes) + " The other choices hardly change it." * (len(changes) < len(others))
+    if not real:
+        return f"Mode 1 was not shown to be real, and over these analyses {size}."
     least = others["Loadings agree"].min()
     return f"Mode 1 holds in each analysis: {size}, and its loadings agree at {least:.2f} or more."
+
+
+def _change(row: pd.Series, reported: float, real: bool) -> str:
+    """How a variant's first mode differs. The loadings of one that may be noise are not compared."""
+    found = []
+    if abs(row["Held-out r"] - reported) > _SAME_SIZE:
+        found.append(
+            f"has a held-out r of {number_text(row['Held-out r'])} in place of {number_text(reported)}"
+        )
+    if real and row["Loadings agree"] < _SAME_MODE:
+        moved = row.get("Note", "").startswith(_MORE_LIKE)
+        found.append("gives way to another mode" if moved else "has other loadings")
+    return series(found)

@@ -11,6 +11,7 @@ from smcca.models.modes import model_units
 from smcca.planning.design import Goal
 from smcca.planning.sample_size import overlap_needed
 from smcca.reporting.cohort.analysis import Analysis
+from smcca.reporting.cohort.verdicts import TIED, UNSTABLE, readability
 from smcca.reporting.manuscript.masking import is_small
 from smcca.reporting.manuscript.wording import series, side_names
 from smcca.reporting.tables import count_text
@@ -29,6 +30,7 @@ class Sufficiency:
     complete: int  # those with every block of both sides
     r: float  # held out or, if that is no more than noise, a typical true correlation
     supposed: bool  # whether it is the latter
+    unsteady: bool  # whether its loadings were seen not to replicate
     needed: int | None  # to two figures; None if it cannot be simulated
 
 
@@ -43,8 +45,7 @@ def sufficiency(analysis: Analysis) -> Sufficiency:
         sides = f"{series(names[side] for side in pair)}, the most strongly linked pair"
     supposed = not (1 in analysis.real and analysis.replicates(1))
     r = _TYPICAL if supposed else r
-    dimensions = solution.criterion.dimensions(np.bincount(solution.side).tolist())
-    px, py = (dimensions[side] for side in pair)
+    px, py = (analysis.dimensions[side] for side in pair)
     try:
         needed = overlap_needed(px, py, r, *(("pls", _decays(analysis)) if isinstance(model, PLS) else ()))
     except DataError:
@@ -57,6 +58,7 @@ def sufficiency(analysis: Analysis) -> Sufficiency:
         int(cohort.present()[:, blocks].all(axis=1).sum()),
         r,
         supposed,
+        readability(analysis)[0] in (TIED, UNSTABLE),
         needed and int(float(f"{needed:.2g}")),
     )
 
@@ -81,20 +83,23 @@ def sufficiency_text(found: Sufficiency) -> str:
     if found.supposed:
         verdict = "Enough" if found.overlap >= found.needed else "Too few"
         return (
-            f"{verdict} to find and describe a true r of {found.r:g}, a common benchmark (the held-out r is no "
-            f"guide here). {has}, and that takes about {found.needed:,}."
+            f"{verdict} for a true r of {found.r:g}, a common benchmark, used because mode 1 gives no guide. "
+            f"{has}, and that r needs about {found.needed:,}."
         )
     comparison = f"{has}, and mode 1's held-out r of {found.r:.2f} needs about {found.needed:,}"
     if found.overlap < found.needed:
         return f"No. {comparison}."
     if found.complete < found.needed and not is_small(found.overlap - found.complete):
-        return f"Perhaps. {comparison} with complete data, but only {count_text(found.complete)} have every block."
+        complete = count_text(found.complete)
+        return f"Perhaps. {comparison} with complete data, but only {complete} have every block."
+    if found.unsteady:
+        return f"Perhaps. {comparison} if it is one distinct mode, but its loadings were not stable here."
     return f"Yes. {comparison}."
 
 
 def needs_text(found: Sufficiency) -> str:
     """What the number needed means."""
-    design = "With {:,} + {:,} variables or components and a true r of {:.2f}".format(*found.widths, found.r)
+    design = "With {:,} + {:,} dimensions and a true r of {:.2f}".format(*found.widths, found.r)
     if found.needed is None:
         return f"{design}, no size could be found."
     return (
@@ -110,4 +115,4 @@ def assumptions_text(analysis: Analysis) -> str:
         simulated = "PLS with this study's spread of principal variances. Gaps"
     else:
         simulated = "unpenalised CCA with uncorrelated variables on each side. Gaps and correlated variables"
-    return f"The simulation is of one mode and {simulated} raise the number, and the sample_size report can allow for them."
+    return f"The simulation is of {simulated} raise the number; the sample_size report allows for them."

@@ -7,6 +7,7 @@ import pandas as pd
 from smcca.reporting.cohort.analysis import Analysis
 from smcca.reporting.cohort.sufficiency import Sufficiency
 from smcca.reporting.cohort.verdicts import readability, split_half
+from smcca.reporting.manuscript.flow import totals
 from smcca.reporting.manuscript.wording import block_name, side_names
 from smcca.reporting.tables import masked
 
@@ -73,9 +74,8 @@ def interpretation_table(analysis: Analysis) -> pd.DataFrame:
 
 
 def results(analysis: Analysis, enough: Sufficiency) -> dict[str, Any]:
-    counts = analysis.model.counts_
     return {
-        "n": {name: masked(getattr(counts, name)) for name in ("enrolled", "analysed", "overlap")},
+        "n": totals(analysis.model.counts_),
         "correlations": analysis.model.correlations_,
         "held_out_correlations": analysis.held_out.correlations,
         "p_values": None if analysis.test is None else analysis.test.p_values,

@@ -124,7 +124,7 @@ def can_interpret(analysis: Analysis) -> str:
     listed = analysis.real[:_LISTED]
     values = series(number_text(agreement[mode - 1]) for mode in listed)
     which = f" for {modes_text(listed)}" if len(listed) < len(analysis.real) else ""
-    text += f" Two halves of the cohort give loadings that agree at {values}{which} ({STABLE:g} or more is stable)."
+    text += f" Halves of the cohort agree on them at {values}{which}; {STABLE:g} or more is stable."
     return f"{text} {mode_meaning(analysis, 1)}" if verdicts[0] in (YES, BROADLY) else text
 
 
@@ -139,15 +139,16 @@ def mode_meaning(analysis: Analysis, mode: int, most: int = 2) -> str:
         best = rows[clear].head(most)
         ways = {"higher": best[best["loading"] > 0], "lower": best[best["loading"] < 0]}
         sides.append(
-            " and ".join(f"{way} {series(each['label'])}" for way, each in ways.items() if len(each))
+            ", and ".join(f"{way} {series(each['label'])}" for way, each in ways.items() if len(each))
         )
     if not all(sides):
         return f"On one side of mode {mode}, no large loading is clearly different from zero."
-    return f"Mode {mode} links {sides[0]} with {'; '.join(sides[1:])}."
+    if len(sides) > 2:
+        return f"Mode {mode} links {'; '.join(sides)}."
+    return f"Mode {mode} links {sides[0]}{',' * (', and lower' in sides[0])} with {sides[1]}."
 
 
 def data_notices(analysis: Analysis) -> Iterator[str]:
-    yield from analysis.study.notices
     dropped = analysis.model.dropped_
     if len(dropped):
         named = (
@@ -173,15 +174,17 @@ def mode_notices(analysis: Analysis) -> Iterator[str]:
             f"{modes_text(modes)} passed the test, but held-out participants show no more than noise: a link "
             "exists, but these weights may not capture it"
         )
-    if test is not None and (modes := [mode for mode in real if test.poor_match[mode - 1]]):
+    tied = [mode for mode in real if draws is not None and draws.near_tied[mode - 1]]
+    if tied:
+        unseen = " (perhaps one that was not fitted)" * (tied[-1] == analysis.modes[-1] < analysis.most_modes)
+        yield sentence(
+            f"{modes_text(tied)} {_is(tied)} near-tied with a neighbouring mode{unseen}. Another sample "
+            "could swap or blend them, so do not rely on their order or their loadings' intervals"
+        )
+    if test is not None and (modes := [m for m in real if test.poor_match[m - 1] and m not in tied]):
         yield (
             f"For {modes_text(modes)}, the fitted scores are unlike those that were tested. The p-value says "
-            "that so many modes exist, not that the one shown is among them."
-        )
-    if draws is not None and (modes := [mode for mode in real if draws.near_tied[mode - 1]]):
-        yield sentence(
-            f"{modes_text(modes)} {_is(modes)} near-tied with a neighbouring mode. Another sample could swap "
-            "or blend them, so read their loadings together"
+            "how many modes exist, not that the one shown is among them."
         )
     yield from _pc1_notices(analysis)
 

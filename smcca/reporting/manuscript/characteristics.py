@@ -12,13 +12,14 @@ from smcca.cohort.records import Cohort
 from smcca.data.study import Study
 from smcca.reporting.manuscript.masking import Span, partition
 from smcca.reporting.manuscript.wording import variable_name
-from smcca.reporting.tables import SMALLEST_COUNT, number_text
+from smcca.reporting.tables import SMALLEST_COUNT, count_text, number_text
 
 DIFFERENCE = "SMD"
 
 _MOST_LEVELS = 8
 _NEGLIGIBLE = 0.1
 _FEWEST = 2 * SMALLEST_COUNT  # people behind a mean
+_FEWEST_ONE_SIDED = 50  # a smaller group would add two columns of chance differences
 _WITHHELD = "\N{EN DASH}"
 
 Row = tuple[str, list[str], list[float]]  # label, text by group, each later group's difference from the first
@@ -33,6 +34,8 @@ def characteristics(study: Study, cohort: Cohort, prepared: Prepared) -> pd.Data
     status[prepared.rows] = 1 + prepared.cohort.in_overlap()
     groups = {"Included, overlap": status == 2, "Included, one side": status == 1, "Excluded": status == 0}
     groups = {name: who for name, who in groups.items() if who.sum() >= _FEWEST}
+    if (status == 1).sum() < _FEWEST_ONE_SIDED:
+        groups.pop("Included, one side", None)
     members = list(groups.values())
     rows = [
         row
@@ -43,6 +46,7 @@ def characteristics(study: Study, cohort: Cohort, prepared: Prepared) -> pd.Data
     ]
     if not rows or "Included, overlap" not in groups:
         return pd.DataFrame()
+    rows.insert(0, ("Participants", [count_text(who.sum()) for who in members], [math.nan] * len(members)))
     table = pd.DataFrame({"Characteristic": [label for label, _, _ in rows]})
     for i, name in enumerate(groups):
         table[name] = [texts[i] for _, texts, _ in rows]

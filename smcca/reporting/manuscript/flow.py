@@ -59,8 +59,8 @@ def participant_flow(study: Study, counts: Counts, n_sides: int = 2) -> Flow:
         "Listed in the files": filtered,
         "Enrolled": {
             "In none of the blocks": counts.no_block + enrolled - counts.enrolled,
-            "A confound is missing": counts.missing_confound,
-            "A block is absent": counts.incomplete_blocks,
+            "Missing a confound": counts.missing_confound,
+            "Lacking a block": counts.incomplete_blocks,
         },
         "Analysed": {"Only one side (they still inform that side)": counts.analysed - counts.overlap},
     }
@@ -72,6 +72,11 @@ def participant_flow(study: Study, counts: Counts, n_sides: int = 2) -> Flow:
             shown = [(reason, part) for reason, part in zip(losses, parts, strict=True) if part.high]
             stages.insert(0, Stage(name, stages[0].count + total, shown))
     return Flow(stages)
+
+
+def totals(counts: Counts) -> dict[str, int | str]:
+    """The entry `n` of results.json."""
+    return {name: masked(getattr(counts, name)) for name in ("enrolled", "analysed", "overlap")}
 
 
 def left_out_table(study: Study, dropped: pd.DataFrame) -> pd.DataFrame:
@@ -99,7 +104,7 @@ def flow_figure(flow: Flow) -> Figure:
         for stage in flow.stages
     ]
     box = 2 * _LINE + 2 * _PAD
-    gaps = [max(len(lines) * _LINE + 2 * _PAD, 0.28) for lines in notes[:-1]]
+    gaps = [len(lines) * _LINE + 4 * _PAD for lines in notes[:-1]]
     height = box * len(flow.stages) + sum(gaps)
     figure, axes = panels(height=height + 0.12)
     axes.set(xlim=(0, 8), ylim=(height + 0.02, -0.02))
@@ -116,8 +121,9 @@ def flow_figure(flow: Flow) -> Figure:
             axes.annotate("", (1.8, top + gap), (1.8, top), arrowprops=arrow)
         if lines:
             axes.annotate("", (3.4, top + gap / 2), (1.8, top + gap / 2), arrowprops=arrow)
-            axes.fill_between([3.4, 7.5], top, top + gap, facecolor="#F5F7F9", edgecolor=GREY, linewidth=0.7)
+            edges = top + _PAD, top + gap - _PAD
+            axes.fill_between([3.4, 7.5], *edges, facecolor="#F5F7F9", edgecolor=GREY, linewidth=0.7)
             for i, line in enumerate(lines):
-                axes.text(3.52, top + _PAD + (i + 0.55) * _LINE, line, va="center", color=INK)
+                axes.text(3.52, top + 2 * _PAD + (i + 0.55) * _LINE, line, va="center", color=INK)
         top += gap
     return figure

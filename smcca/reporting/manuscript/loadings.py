@@ -62,8 +62,8 @@ def loadings_figure(table: pd.DataFrame, mode: int, top: int = 10) -> Figure:
     colours = {key: PALETTE[i % len(PALETTE)] for i, key in enumerate(keys)}
     legend = [block for block in blocks if by_block and block in set(shown["block"])]
     pitch = 0.32 if shown["label"].str.len().max() > _NAME_WIDTH else 0.215
-    height = n_rows * (pitch * longest + 0.85) + 0.22 * math.ceil(len(legend) / 4)
-    figure, grid = panels(n_rows, 2, height, squeeze=False)
+    height = n_rows * (pitch * longest + 0.85) + 0.22 * math.ceil(len(legend) / 3)
+    figure, grid = panels(n_rows, 2, height, squeeze=False, gridspec_kw={"wspace": 0.06})
     for axes, (side, rows) in zip(grid.flat, sides.items(), strict=False):
         best = rows.head(top)
         _draw_side(axes, best, [colours[key] for key in best["block" if by_block else "side"]], longest)
@@ -76,7 +76,13 @@ def loadings_figure(table: pd.DataFrame, mode: int, top: int = 10) -> Figure:
     if legend:
         marks = [Line2D([], [], color=colours[block], marker="o", linestyle="") for block in legend]
         names = [label(block, 24) for block in legend]
-        figure.legend(marks, names, loc="outside lower center", ncols=4, handletextpad=0.1)
+        figure.legend(
+            marks,
+            names,
+            loc="outside lower center",
+            ncols=4 if len(legend) in (4, 7, 8) else 3,
+            handletextpad=0.1,
+        )
     return figure
 
 

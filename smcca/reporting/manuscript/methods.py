@@ -1,5 +1,6 @@
 """Paragraphs for a methods section, computed from what was fitted and run."""
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,7 +14,7 @@ from smcca.models.multiset import MultisetCCA
 from smcca.models.settings import is_cv
 from smcca.models.tuning import N_FOLDS
 from smcca.reporting.manuscript.flow import participant_flow
-from smcca.reporting.manuscript.wording import block_name, counted, series, side_blocks, variable_name
+from smcca.reporting.manuscript.wording import block_name, counted, series, side_descriptions, variable_name
 
 if TYPE_CHECKING:
     from smcca.inference.bootstrap import Bootstrap
@@ -23,15 +24,16 @@ if TYPE_CHECKING:
 
 _EM = "expectation-maximisation (EM; Dempster et al. 1977)"
 _THEN_EM = f"within each block, and the covariance was then estimated over absent blocks by {_EM}"
-_PAPER = ", as proposed by Radosavljević et al. 2025"
+_PAPER = ", as proposed by Radosavljević et al. (2025)"
 _SOFTIMPUTE = "SoftImpute (Mazumder et al. 2010)"
 _MICE = "multiple imputation by chained equations (van Buuren and Groothuis-Oudshoorn 2011)"
 _AT_RANDOM = "This assumes that values are missing at random, given the confounds and the observed values."
 _GAPS = {
     "shrunk-em": (
         f"The covariance was estimated over absent blocks and missing cells by {_EM}, after "
-        "Radosavljević et al. 2025. For the weights, the covariance between sides was shrunk towards zero by "
-        f"empirical Bayes; correlations were evaluated on the unshrunk estimate for the overlap. {_AT_RANDOM}"
+        "Radosavljević et al. (2025). For the weights, the covariance between sides was shrunk towards "
+        "zero by empirical Bayes; correlations were evaluated on the unshrunk estimate for the overlap. "
+        f"{_AT_RANDOM}"
     ),
     "exact-em": (
         f"The maximum-likelihood covariance was estimated over absent blocks and missing cells by {_EM}. "
@@ -82,20 +84,20 @@ def data_paragraph(study: Study, model: Model) -> str:
     """Who and what was analysed, and how it was prepared."""
     solution = model.solution
     flow = participant_flow(study, solution.counts, len(solution.sides))
-    sides = [
-        f"{series(blocks)} ({counted(width, 'variable')})"
-        for blocks, width in zip(side_blocks(study, model), np.bincount(solution.side), strict=True)
-    ]
+    sides = side_descriptions(study, model)
     two = len(sides) == 2
     parts = ["The data are synthetic." if study.synthetic else ""]
     parts.append(f"We related {sides[0]} to {sides[1]}." if two else f"We related {series(sides)}.")
-    losses = [f"{why[:1].lower()}{why[1:]}, {n}" for stage in flow.stages[:-2] for why, n in stage.losses]
-    excluded = f" (excluded: {'; '.join(losses)})" if losses else ""
-    analysed = flow.analysed if losses else "all"
-    parts.append(
-        f"Of {flow.stages[0].count} participants, {analysed} were analysed{excluded}, "
-        f"and {flow.overlap} had data on {'both' if two else 'at least two'} sides (the overlap)."
-    )
+    overlap = f"{flow.overlap} had data on {'both' if two else 'at least two'} sides (the overlap)"
+    if losses := [
+        f"{why[:1].lower()}{why[1:]} ({n})" for stage in flow.stages[:-2] for why, n in stage.losses
+    ]:
+        parts.append(
+            f"Of {flow.stages[0].count} participants, {flow.analysed} were analysed, of whom {overlap}."
+        )
+        parts.append(f"Exclusions, in order, were: {'; '.join(losses)}.")
+    else:
+        parts.append(f"All {flow.analysed} participants were analysed, of whom {overlap}.")
     if dropped := len(solution.dropped):
         parts.append(f"{_screening(model)}, which left out {counted(dropped, 'variable')}.")
     elif model.screen:
@@ -103,13 +105,20 @@ def data_paragraph(study: Study, model: Model) -> str:
     steps = solution.scorer.steps
     if ranked := [block_name(study, block.name) for block in steps.blocks if block.rank_normal]:
         parts.append(f"A rank-based inverse normal transform was applied to {series(ranked)}.")
-    if names := [variable_name(study, name) for name in steps.design.names]:
+    if names := dict.fromkeys(_term(variable_name(study, name)) for name in steps.design.names):
         parts.append(f"Each variable was adjusted by linear regression for {series(names, 25)}.")
         if len(steps.design.indicators):
             parts.append("A missing confound was set to its mean and given an indicator.")
     else:
         parts.append("No confound was adjusted for.")
     return " ".join(filter(None, parts))
+
+
+def _term(name: str) -> str:
+    """age^2*sex[male] as age² by sex."""
+    if "^" not in name and "*" not in name:
+        return name
+    return re.sub(r"\[[^]]*\]", "", name).replace("^2", "²").replace("^3", "³").replace("*", " by ")
 
 
 def _screening(model: Model) -> str:
@@ -132,9 +141,18 @@ def model_paragraph(model: Model) -> str:
         f"Settings other than the defaults were {options}." if options else "",
         "" if model.converged_ else f"The estimate had not converged after {model.n_iter_:,} iterations.",
         f"We estimated {counted(len(model.correlations_), 'mode')} by {model_name(model)}.",
+        "The weights had a small ridge in proportion to the share of missing values." * _steadied(model),
         f"The software was smcca {__version__}.",
     ]
     return " ".join(filter(None, parts))
+
+
+def _steadied(model: Model) -> bool:
+    """Whether shrunk-em's own ridge applies: to a side with no penalty and all its components."""
+    criterion = model.solution.criterion
+    if model.missing != "shrunk-em" or isinstance(criterion, Sparse):
+        return False
+    return not all(ridge or pcs for ridge, pcs in zip(criterion.ridge, criterion.n_pcs, strict=True))
 
 
 def inference_paragraph(

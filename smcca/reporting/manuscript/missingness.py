@@ -75,7 +75,7 @@ def absence_text(study: Study, found: Missingness) -> str:
         f"The block most often absent is {name}, in {f'{rate:.0%}' if rate else 'under 1%'} of participants."
     )
     if predicted := [block_name(study, block) for block in rates.index[rates["auc"] >= _PREDICTABLE]]:
-        text += f" The confounds predict who lacks {series(predicted, 4)}, so complete cases are a selected sample."
+        text += f" The confounds predict who lacks {series(predicted, 4)}, so complete cases are not typical."
     return text
 
 

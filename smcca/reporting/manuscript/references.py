@@ -16,6 +16,10 @@ _WORKS = {
         "Higham NJ (2002). Computing the nearest correlation matrix: a problem from finance. "
         "IMA Journal of Numerical Analysis 22:329-343."
     ),
+    "Holm 1979": (
+        "Holm S (1979). A simple sequentially rejective multiple test procedure. "
+        "Scandinavian Journal of Statistics 6:65-70."
+    ),
     "Hotelling 1936": "Hotelling H (1936). Relations between two sets of variates. Biometrika 28:321-377.",
     "Kettenring 1971": (
         "Kettenring JR (1971). Canonical analysis of several sets of variables. Biometrika 58:433-451."
@@ -24,7 +28,10 @@ _WORKS = {
         "Mazumder R, Hastie T, Tibshirani R (2010). Spectral regularization algorithms for learning large "
         "incomplete matrices. Journal of Machine Learning Research 11:2287-2322."
     ),
-    "Radosavljević et al. 2025": (
+    "Nadeau and Bengio 2003": (
+        "Nadeau C, Bengio Y (2003). Inference for the generalization error. Machine Learning 52:239-281."
+    ),
+    "Radosavljević et al. (2025)": (
         "Radosavljević L, Smith SM, Nichols TE (2025). Accounting for structured missingness in canonical "
         "correlation analysis. medRxiv, doi:10.1101/2025.10.09.25337581."
     ),

@@ -1,6 +1,6 @@
 """How the result changes with the number of participants (Helmer et al. 2020, Figure 5)."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -18,14 +18,14 @@ _PANELS = {
     "Weights agree": {"x_weight_similarity": "X", "y_weight_similarity": "Y"},
     "Weights follow PC 1": {"x_pc1_similarity": "X", "y_pc1_similarity": "Y"},
 }
-_STYLES = ["-", (0, (3, 1.5))]
+_STYLES: list[Literal["-", "--"]] = ["-", "--"]
 
 
 def stability_figure(stability: "Stability", n_modes: int = 3) -> Figure:
     """Correlations, agreement between disjoint subsamples, and likeness to the first principal component."""
     curves = stability.curves[stability.curves["mode"] <= n_modes]
     sizes = sorted(set(curves["size"]))
-    figure, grid = panels(2, 2, 4.9, sharex=True)
+    figure, grid = panels(2, 2, 4.9, sharex=True, gridspec_kw={"wspace": 0.06, "hspace": 0.06})
     for axes, (title, lines) in zip(grid.flat, _PANELS.items(), strict=True):
         for colour, (_, rows) in zip(PALETTE, curves.groupby("mode"), strict=False):
             for column, style in zip(lines, _STYLES, strict=True):

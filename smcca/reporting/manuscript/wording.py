@@ -7,7 +7,7 @@ from smcca.models.base import Model
 
 
 def series(items: Iterable[object], most: int = 99) -> str:
-    """ "a, b and c", or past `most` of them, "a, b and 4 more"."""
+    """Such as "a, b and c" or, past `most` of them, "a, b and 4 more"."""
     words = [str(item) for item in items]
     if len(words) > most + 1:
         words[most:] = [f"{len(words) - most:,} more"]
@@ -15,12 +15,12 @@ def series(items: Iterable[object], most: int = 99) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """ "1 mode" or "3 modes". Not for participants, whose counts are masked."""
+    """Such as "1 mode" or "3 modes". Not for participants, whose counts are masked."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def modes_text(modes: Iterable[int]) -> str:
-    """ "mode 1", "modes 1 and 3" or "modes 2 to 5"."""
+    """Such as "mode 1", "modes 1 and 3" or "modes 2 to 5"."""
     modes = list(modes)
     if len(modes) > 2 and modes == list(range(modes[0], modes[-1] + 1)):
         return f"modes {modes[0]} to {modes[-1]}"
@@ -40,12 +40,14 @@ def block_name(study: Study, block: str) -> str:
     return study.block_labels.get(block, block)
 
 
-def side_blocks(study: Study, model: Model) -> list[list[str]]:
-    """For each side of a fitted model, its blocks' labels."""
+def side_descriptions(study: Study, model: Model) -> list[str]:
+    """For each side of a fitted model, such as "Diet and Activity (15 variables)"."""
     blocks = model.solution.scorer.steps.blocks
+    sides = [[block for block in blocks if block.side == side] for side in range(len(model.solution.sides))]
     return [
-        [block_name(study, block.name) for block in blocks if block.side == side]
-        for side in range(len(model.solution.sides))
+        f"{series(block_name(study, block.name) for block in side)} "
+        f"({counted(sum(len(block.kept) for block in side), 'variable')})"
+        for side in sides
     ]
 
 

@@ -1,0 +1,1 @@
+"""The replication report: a saved model applied to a new cohort."""
