@@ -85,13 +85,18 @@ def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Ke
         if os.name == "posix" and len(os.fsencode(private)) <= _LONGEST_SOCKET_FOLDER:
             kernel.transport, kernel.ip = "ipc", str(Path(private, "socket"))
         arguments = [
-            f"--ipython-dir={private}",
             "--IPKernelApp.ignore_cwd=True",
             "--HistoryManager.enabled=False",
             "--InteractiveShell.colors=nocolor",
             f"--IPKernelApp.code_to_run={_start_up_code(preload)}",
         ]
-        environment = os.environ | {"PYTHONSAFEPATH": "1"}  # a user's random.py is not the library's
+        environment = (
+            os.environ
+            | {
+                "IPYTHONDIR": private,  # --ipython-dir would drop the working folder, even a checkout, from sys.path
+                "PYTHONSAFEPATH": "1",  # a user's random.py is not the library's
+            }
+        )
         if threads:
             environment |= dict.fromkeys(_THREAD_VARIABLES, str(threads))
         try:

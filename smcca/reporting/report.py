@@ -17,6 +17,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from smcca.reporting import tables, theme
+from smcca.reporting.manuscript.masking import masked_message
 from smcca.reporting.parameters_cell import settings_from
 from smcca.reporting.results import file_hash, json_ready, package_versions, write_results
 from smcca.reporting.settings import BaseSettings
@@ -181,7 +182,7 @@ class Report(Generic[S]):
             alike = self._warnings[re.sub(r"\d[\d.,e+-]*", "", str(message))]  # as from each of many refits
             alike.add(str(message))
             if len(alike) <= _MOST_ALIKE:
-                return self.notice(str(message))
+                return self.notice(masked_message(message))
         sys.stderr.write(warnings.formatwarning(message, category, filename, lineno, line))
 
 

@@ -129,6 +129,12 @@ def test_results_are_strict_json_and_hold_each_warning_once(tmp_path):
     assert results["inputs"][str(tmp_path / "input")].startswith("sha256:ba7816bf")  # FIPS 180's "abc"
 
 
+def test_a_small_count_in_a_warning_is_masked(shown):
+    Report(BaseSettings, {})
+    warnings.warn("Only 3 participants have both sides.", stacklevel=1)
+    assert shown[0]["text/plain"] == "Notice: Only <5 participants have both sides."
+
+
 def test_a_flood_of_like_warnings_is_counted(shown):
     report = Report(BaseSettings, {})
     warnings.simplefilter("always")

@@ -30,9 +30,10 @@ def test_the_committed_notebook_is_fresh_executed_and_small(name):
     assert (NOTEBOOKS / f"{name}.ipynb").stat().st_size < 200_000
 
 
-def test_a_regenerated_notebook_repeats_exactly_and_goes_stale_when_it_should(tmp_path):
+def test_a_regenerated_notebook_repeats_exactly_and_goes_stale_when_it_should(tmp_path, monkeypatch):
+    monkeypatch.chdir(NOTEBOOKS.parent)  # as under make, where the working folder holds the package
     source, paired = tmp_path / "n.py", tmp_path / "n.ipynb"
-    source.write_text('# %% tags=["parameters"]\na = 1\n# %%\nprint(a + 1)\n')
+    source.write_text('# %% tags=["parameters"]\na = 1\n# %%\nimport smcca\nprint(a + 1)\n')
     paired.write_text(executed_text(source))
     assert paired.read_text() == executed_text(source)
     assert nbformat.read(paired, as_version=4).cells[1].outputs[0].text == "2\n"
@@ -40,7 +41,7 @@ def test_a_regenerated_notebook_repeats_exactly_and_goes_stale_when_it_should(tm
     source.write_text(source.read_text().replace("a = 1", "a = 2"))
     assert stale_cells(source) == ["a = 2"]
     nbformat.write(read_notebook(source), paired)
-    assert stale_cells(source) == ["a = 2", "print(a + 1)"]
+    assert stale_cells(source) == ["a = 2", "import smcca"]
 
 
 @each_notebook
