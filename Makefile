@@ -6,7 +6,7 @@ BIN := .venv/bin
 .PHONY: report test lint lab notebooks docs paper examples benchmarks
 
 report: .venv/.has-test
-	$(BIN)/smcca report $(PARAMS)
+	$(BIN)/smcca report $(PARAMS) $(OPTIONS)
 
 # Each of the two workers gets one thread. A notebook's cells must stay on one worker.
 test: lint
@@ -28,7 +28,8 @@ docs: .venv/.has-test
 	$(BIN)/python -m tools.params_page
 
 paper: .venv/.has-test
-	$(BIN)/smcca report literature stability ukbiobank $(wildcard params/*-paper.yaml) --out reports/paper
+	$(BIN)/smcca report literature stability stability-paper ukbiobank-paper simulation-paper \
+		--out reports/paper $(OPTIONS)
 
 examples: .venv/.has-test
 	$(BIN)/python -m tools.examples

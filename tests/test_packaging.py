@@ -11,7 +11,7 @@ import yaml
 from hatchling.builders.wheel import WheelBuilder
 
 ROOT = Path(__file__).resolve().parents[1]
-STRAYS = ["params/people.csv", "notebooks/out/scores.csv", "smcca/data/export.tsv", "notebooks/report.html"]
+STRAYS = ["params/people.csv", "params/mine.yaml", "notebooks/Untitled.ipynb", "smcca/data/export.tsv"]
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,6 @@ def sources(tmp_path_factory):
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     for name in STRAYS:
-        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("private")
     return folder
 

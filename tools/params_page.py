@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from smcca.data.spec import StudySpec
+from smcca.data.spec import SourceSpec, StudySpec
 from smcca.reporting.reference import Setting, settings_of
 from smcca.reporting.settings import BaseSettings, settings_class
 from smcca.reporting.shipped import notebook_names
@@ -25,6 +25,7 @@ def page_text() -> str:
     lines += [f"| `{name}` | {summary} |" for name, summary in summaries().items()]
     lines += ["", "## Every notebook", *_tables(BaseSettings, [])]
     lines += ["", "## Data settings", *_tables(StudySpec, [])]
+    lines += ["", "### Reading a table", *_tables(SourceSpec, [])]
     for name in notebook_names():
         model = settings_class(name)
         shared = list(settings_of(BaseSettings))
@@ -53,7 +54,12 @@ def _tables(model: type[BaseModel], shared: list[Setting]) -> Iterator[str]:
         for section in models_in(model.model_fields[setting.key].annotation):
             inner.setdefault(section, []).append(f"`{setting.key}`")
     for section, keys in inner.items():
-        yield from ["", f"### Inside {' and '.join(keys)}", *_tables(section, [])]
+        yield from ["", f"### Inside {' and '.join(keys)}"]
+        if issubclass(section, SourceSpec):
+            yield from ["", "The keys for [reading a table](#reading-a-table) apply too."]
+            yield from _tables(section, list(settings_of(SourceSpec)))
+        else:
+            yield from _tables(section, [])
 
 
 def _kind(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
@@ -68,7 +74,8 @@ def _kind(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
     if "prefixItems" in schema:
         return f"[{', '.join(_kind(each, definitions) for each in schema['prefixItems'])}]"
     if schema.get("type") == "array":
-        return f"list of ({_kind(schema['items'], definitions)})".replace("(text)", "text")
+        item = _kind(schema["items"], definitions)
+        return f"list of ({item})" if " or " in item else f"list of {item}"
     if schema.get("type") == "object":
         named = schema.get("additionalProperties")
         return f"name: {_kind(named, definitions)}" if isinstance(named, dict) else "mapping"

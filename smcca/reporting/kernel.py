@@ -90,13 +90,10 @@ def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Ke
             "--InteractiveShell.colors=nocolor",
             f"--IPKernelApp.code_to_run={_start_up_code(preload)}",
         ]
-        environment = (
-            os.environ
-            | {
-                "IPYTHONDIR": private,  # --ipython-dir would drop the working folder, even a checkout, from sys.path
-                "PYTHONSAFEPATH": "1",  # a user's random.py is not the library's
-            }
-        )
+        environment = os.environ | {
+            "IPYTHONDIR": private,  # --ipython-dir would drop a checkout from sys.path
+            "PYTHONSAFEPATH": "1",  # a user's random.py is not the library's
+        }
         if threads:
             environment |= dict.fromkeys(_THREAD_VARIABLES, str(threads))
         try:
