@@ -136,7 +136,7 @@ def _score(fitted: Fitted, split: _Split) -> _Score:
     with own_threads():
         pairs = model.solution.scorer.adjusted_rows(test, model.solution.modes.projection).values()
         held_out = np.array([column_correlations(*scores) for _, scores in pairs])
-        variances = [_noise_variance(test, rows, *scores) for rows, scores in pairs]
+        variances = [fisher_variance(test, rows, *scores) for rows, scores in pairs]
     columns = {
         "repeat": split.repeat,
         "fold": split.fold,
@@ -149,15 +149,15 @@ def _score(fitted: Fitted, split: _Split) -> _Score:
     return _Score(pd.DataFrame(columns), held_out, np.mean(variances, axis=0) / len(variances))
 
 
-def _noise_variance(test: Cohort, rows: Ints, u: Floats, v: Floats) -> Floats:
-    """The variance of these scores' correlation about its own value, with families as the units."""
+def fisher_variance(test: Cohort, rows: Ints, u: Floats, v: Floats) -> Floats:
+    """The variance of arctanh(r) of held-out scores, with families as the units; for noise, that of r."""
     m, family = len(rows), families(test, rows)
     freedom = m - _design_width(test, rows)
     u, v = ratio(u, np.linalg.norm(u, axis=0)), ratio(v, np.linalg.norm(v, axis=0))
     r = np.einsum("nk,nk->k", u, v)
     totals = np.zeros((family.max() + 1, len(r)))
     np.add.at(totals, family, u * v - r * (u**2 + v**2) / 2)
-    # A real link narrows that by (1 - r^2)^2, which noise would not. Independent rows set a floor.
+    # Few families give a noisy estimate, so independent rows set a floor.
     robust = ratio(np.sum(totals**2, axis=0), (1 - r**2) ** 2) * len(totals) / max(len(totals) - 1, 1)
     return np.maximum(robust * m / (freedom + 1), 1 / freedom)
 

@@ -6,7 +6,7 @@ information, so the draws scatter as refits would. They are compared with the sa
 original rows, never with the fit itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -93,7 +93,7 @@ class Redrawn:
         else:
             found = block_em(moments, self.block, max_iter=_ITERATIONS)
         jitter = _JITTER * np.eye(len(self.block))
-        return Estimate(found.for_weights + jitter, found.for_report + jitter, found.mean)
+        return replace(found, for_weights=found.for_weights + jitter, for_report=found.for_report + jitter)
 
     def draw(self, rng: np.random.Generator) -> Estimate:
         """Draw families with replacement, again if a block is left with no one."""

@@ -35,7 +35,7 @@ class Sample:
 
 def orthonormal(columns: Floats) -> Floats:
     """An orthonormal basis of what the columns span."""
-    return columns @ whitener(columns.T @ columns)
+    return columns @ whitener(columns.T @ columns) if columns.size else columns
 
 
 def log_variance(values: Floats, design: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from smcca.arrays import Floats, Ints
 from smcca.cohort.folds import deal
 from smcca.cohort.records import Cohort
-from smcca.inference.statistics import Statistic
+from smcca.inference.statistics import Resampled
 from smcca.threads import thread_map
 
 # Families are dealt into chunks, which flip as one. Any number is valid; very few cost power.
@@ -30,7 +30,7 @@ class Flips:
         signs = 2 * rng.integers(2, size=(n_resamples, n_chunks), dtype=np.int8) - 1
         return cls(deal(overlap, n_chunks, rng), signs)
 
-    def null(self, statistic: Statistic) -> Floats:
+    def null(self, statistic: Resampled) -> Floats:
         """(resamples, modes). Each chunk's cross-product is made once, and a resample is their signed sum."""
         left, right = statistic.left, statistic.right
         members = np.split(np.argsort(self.chunk, kind="stable"), np.cumsum(np.bincount(self.chunk))[:-1])

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import qr
 
-from smcca.arrays import Bools, Floats, Ints
+from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table
 from smcca.cohort.ids import canonical_ids
 from smcca.errors import DataError
 from smcca.inference.evening import Sample, log_variance
 from smcca.inference.fitted import MIN_GROUPS, Fitted, families
-from smcca.inference.statistics import Statistic
+from smcca.inference.statistics import Resampled
 from smcca.threads import thread_map
 
 _USE_FLIPS = 'Use the default, method="flip", which allows for this.'
@@ -25,7 +25,7 @@ class Permutations:
     count: int
     make: Callable[[int], tuple[Ints, Floats | float]]  # resample number -> (order of Y's rows, their signs)
 
-    def null(self, statistic: Statistic) -> Floats:
+    def null(self, statistic: Resampled) -> Floats:
         """(resamples, modes). Permutations are made as they are used, so memory does not grow with them."""
         left, right = statistic.left, statistic.right
 
@@ -66,8 +66,8 @@ def _observed_shares(fitted: Fitted) -> Floats:
     return shares[:, fitted.overlap]
 
 
-def theil_residuals(sample: Sample) -> tuple[Sample, Bools]:
-    """Residuals that are uncorrelated, at the cost of one row per confound, and which rows are kept.
+def theil_residuals(sample: Sample) -> Sample:
+    """Residuals that are uncorrelated, at the cost of one row for each column of the design.
 
     These are Theil's BLUS residuals, from a q by q decomposition in place of the m by m projection.
     """
@@ -77,16 +77,15 @@ def theil_residuals(sample: Sample) -> tuple[Sample, Bools]:
     left, values, right = np.linalg.svd(design[~kept])
     share = right.T / (1 + values) @ left.T
     x, y = (side[kept] - design[kept] @ (share @ side[~kept]) for side in (sample.x, sample.y))
-    return Sample(x, y, np.empty((len(x), 0))), kept
+    return Sample(x, y, np.empty((len(x), 0)))
 
 
-def among_families(fitted: Fitted, kept: Bools, n_resamples: int, rng: np.random.Generator) -> Permutations:
+def among_families(family: Ints, n_resamples: int, rng: np.random.Generator) -> Permutations:
     """Swap whole families of equal size, and shuffle within each."""
-    family = families(fitted.prepared.cohort, fitted.overlap[kept])
     size, by_family = np.bincount(family)[family], np.argsort(family, kind="stable")
     classes = [by_family[size[by_family] == count].reshape(-1, count) for count in np.unique(size)]
     movable = [rows for rows in classes if len(rows) > 1]
-    if fitted.prepared.cohort.groups is not None and (
+    if size.max() > 1 and (
         sum(map(len, movable)) < MIN_GROUPS or 2 * sum(rows.size for rows in movable) < len(family)
     ):
         raise DataError(

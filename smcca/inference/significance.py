@@ -11,11 +11,12 @@ from smcca.cohort.align import Table
 from smcca.cohort.checks import one_of
 from smcca.errors import DataError
 from smcca.inference import permutation
+from smcca.inference.dependence import Dependence
 from smcca.inference.evening import Sample, log_variance
-from smcca.inference.fitted import Fitted
+from smcca.inference.fitted import Fitted, families
 from smcca.inference.flips import Flips
 from smcca.inference.records import ByMode
-from smcca.inference.statistics import statistic_for
+from smcca.inference.statistics import Resampled, statistic_for
 from smcca.models.base import Model
 from smcca.models.criteria import Criterion
 from smcca.models.modes import ratio
@@ -97,7 +98,7 @@ def significance_of(
     _check_settings(n_resamples, method, permutations)
     sides, n_groups = fitted.two_sides(), fitted.count_groups("a test")
     with own_threads():
-        sample, resamples = _resampling(
+        sample, dependence, resamples = _resampling(
             fitted, n_groups, n_resamples, np.random.default_rng(random_state), method, permutations
         )
         units, projection = fitted.model.units(fitted.prepared), fitted.model.solution.modes.projection
@@ -107,7 +108,8 @@ def significance_of(
         draws, matches = [], []
         for criterion in _criteria(fitted):
             statistic = statistic_for(criterion, sample, fitted.n_modes)
-            draws.append(np.vstack([statistic.observed(), resamples.null(statistic)]))
+            null = resamples.null(Resampled.of(statistic, sample.design, dependence))
+            draws.append(np.vstack([statistic.observed(), null]))
             matches.append(np.abs(list(map(column_correlations, scores, statistic.scores))).min(axis=0))
     name = statistic.name if len(draws) == 1 else f"largest z-score of {len(draws)} settings' criteria"
     values = draws[0] if len(draws) == 1 else _largest_z(np.array(draws))
@@ -133,20 +135,27 @@ def _check_settings(n_resamples: int, method: str, permutations: Table) -> None:
 
 def _resampling(
     fitted: Fitted, n_groups: int, n_resamples: int, rng: np.random.Generator, method: str, matrix: Table
-) -> tuple[Sample, Flips | permutation.Permutations]:
+) -> tuple[Sample, Dependence, Flips | permutation.Permutations]:
     x, y = (side.at(fitted.overlap) for side in fitted.filled)
-    design = fitted.prepared.design[fitted.overlap]
+    design, overlap = fitted.prepared.design[fitted.overlap], fitted.prepared.cohort.take(fitted.overlap)
+    family = families(fitted.prepared.cohort, fitted.overlap)
     if method == "flip":
-        weights = np.exp(-(log_variance(x, design) + log_variance(y, design)) / 4)
+        sample = Sample.of(x, y, design, np.exp(-(log_variance(x, design) + log_variance(y, design)) / 4))
         cells = (design.shape[1] + min(x.shape)) * min(y.shape)
-        overlap = fitted.prepared.cohort.take(fitted.overlap)
-        return Sample.of(x, y, design, weights), Flips.draw(overlap, n_groups, cells, n_resamples, rng)
+        flips = Flips.draw(overlap, n_groups, cells, n_resamples, rng)
+        return sample, Dependence.of(sample, family, unequal=True), flips
     permutation.check_exchangeable(fitted, x, y, design)
     sample = Sample.of(x, y, design, np.ones(len(x)))
-    if matrix is not None:  # it was made for every row, so each resample is residualised again instead
-        return sample, permutation.from_matrix(fitted, matrix)
-    sample, kept = permutation.theil_residuals(sample)
-    return sample, permutation.among_families(fitted, kept, n_resamples, rng)
+    # Theil's residuals lack some rows, which would break up families and a matrix's permutations.
+    if matrix is None and n_groups == len(x):
+        sample = permutation.theil_residuals(sample)
+        family = np.arange(len(sample.x))
+    permutations = (
+        permutation.among_families(family, n_resamples, rng)
+        if matrix is None
+        else permutation.from_matrix(fitted, matrix)
+    )
+    return sample, Dependence.of(sample, family, unequal=False), permutations
 
 
 def _criteria(fitted: Fitted) -> Sequence[Criterion]:

@@ -1,19 +1,17 @@
 """Each model's own criterion as a stepwise test statistic.
 
-A resample reorders or flips the rows of `right`, an orthonormal basis of Y, and a statistic sees only the
-product `left.T @ right`. The first columns of `left` are the design: the resampled Y is residualised on them
-and made orthonormal again, so it keeps Y's covariance exactly. The statistic for mode k leaves out the
-earlier modes, so it is noise if fewer than k exist.
+The statistic for mode k leaves out the earlier modes, so it is noise if fewer than k exist. It depends on
+the data only through the cross-product of two sets of columns, u from X and v from Y.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from smcca.arrays import Floats
 from smcca.covariance.whitening import whitener
+from smcca.inference.dependence import Dependence
 from smcca.inference.evening import Sample, orthonormal
 from smcca.models.criteria import Criterion, Dense, Sparse
 from smcca.models.pmd import pmd_modes
@@ -24,13 +22,44 @@ _PMD_TOLERANCE = 1e-3  # of a weight; the criterion's error is about its square
 @dataclass(frozen=True)
 class Statistic:
     name: str
-    left: Floats  # (m, q + a)
-    right: Floats  # (m, b)
-    evaluate: Callable[[Floats], Floats]  # (resamples, q + a, b) products -> (resamples, modes)
+    u: Floats  # (m, a)
+    v: Floats  # (m, b)
+    evaluate: Callable[[Floats], Floats]  # (resamples, a, b) cross-products -> (resamples, modes)
     scores: tuple[Floats, Floats]  # (m, modes) of the modes tested
+    allowance: Floats | float = 1.0  # (modes,) the null's factor for what the earlier modes used up
 
     def observed(self) -> Floats:
-        return self.evaluate((self.left.T @ self.right)[None])[0]
+        return self.evaluate((self.u.T @ self.v)[None])[0]
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """A statistic as a function of `left.T @ right`, once the rows of `right` are flipped or reordered.
+
+    `right` is an orthonormal basis of Y, and the first columns of `left` are the design. Each resample is
+    residualised on them and made orthonormal again, so that it keeps Y's covariance.
+    """
+
+    statistic: Statistic
+    left: Floats  # (m, q + a)
+    right: Floats  # (m, rank of Y)
+    colouring: Floats  # (rank of Y, b) from `right` back to the statistic's v
+
+    @classmethod
+    def of(cls, statistic: Statistic, design: Floats, dependence: Dependence) -> "Resampled":
+        design, v = orthonormal(dependence.whiten(design)), dependence.whiten(statistic.v)
+        v -= design @ (design.T @ v)
+        right = orthonormal(v)
+        return cls(statistic, np.hstack([design, dependence.adjoint(statistic.u)]), right, right.T @ v)
+
+    def evaluate(self, products: Floats) -> Floats:
+        """(resamples, modes). With A the design's rows of a product, whitening is by (I - A'A)^(-1/2)."""
+        nuisance, cross = np.split(products, [self.left.shape[1] - self.statistic.u.shape[1]], axis=1)
+        if nuisance.size:
+            _, lost, axes = np.linalg.svd(nuisance, full_matrices=False)
+            gain = np.maximum(1 - lost**2, 1e-12) ** -0.5 - 1
+            cross = cross + (cross @ axes.mT * gain[:, None]) @ axes
+        return self.statistic.evaluate(cross @ self.colouring) * self.statistic.allowance
 
 
 def statistic_for(criterion: Criterion, sample: Sample, n_modes: int) -> Statistic:
@@ -40,6 +69,7 @@ def statistic_for(criterion: Criterion, sample: Sample, n_modes: int) -> Statist
 
 
 def _dense(criterion: Dense, sample: Sample, n_modes: int) -> Statistic:
+    """u and v are the scores of all modes in order, so leaving out a mode is leaving out a column."""
     m, q = sample.design.shape
     x, y = _narrow(sample.x), _narrow(sample.y)
     bx, by = (
@@ -48,27 +78,17 @@ def _dense(criterion: Dense, sample: Sample, n_modes: int) -> Statistic:
     )
     to_x, _, to_y = np.linalg.svd(bx.T @ (x.T @ y) @ by)
     u, v = x @ (bx @ to_x), y @ (by @ to_y.T)
-    left, scores = np.hstack([sample.design, u]), (_first(u, n_modes), _first(v, n_modes))
-    if not any(criterion.ridge):
-        return Statistic("canonical correlation", left, v, partial(_canonical, q, n_modes), scores)
-    right = orthonormal(v)
-    name = "covariance" if set(criterion.ridge) == {1.0} else "ridge-penalised correlation"
-    return Statistic(name, left, right, partial(_penalised, q, n_modes, right.T @ v), scores)
 
+    def evaluate(cross: Floats) -> Floats:
+        return np.column_stack([largest_singular_value(cross[:, k:, k:]) for k in range(n_modes)])
 
-def _canonical(q: int, n_modes: int, products: Floats) -> Floats:
-    """For mode k, the later columns of Y are also residualised on the earlier ones of X."""
-    values = [
-        largest_singular_value(_residualised(products[:, : q + k, k:], products[:, q + k :, k:]))
-        for k in range(n_modes)
-    ]
-    return np.column_stack(values)
-
-
-def _penalised(q: int, n_modes: int, colouring: Floats, products: Floats) -> Floats:
-    """Penalised scores are correlated within a side: residualising on earlier ones would shrink the null."""
-    cross = _residualised(products[:, :q], products[:, q:]) @ colouring
-    return np.column_stack([largest_singular_value(cross[:, k:, k:]) for k in range(n_modes)])
+    scores = _first(u, n_modes), _first(v, n_modes)
+    if any(criterion.ridge):
+        name = "covariance" if set(criterion.ridge) == {1.0} else "ridge-penalised correlation"
+        return Statistic(name, u, v, evaluate, scores)
+    # Later canonical scores are orthogonal to the earlier ones of both sides, which a resample is not.
+    allowance = np.sqrt((m - q) / np.maximum(m - q - np.arange(n_modes), 1))
+    return Statistic("canonical correlation", u, v, evaluate, scores, allowance)
 
 
 def _sparse(criterion: Sparse, sample: Sample, n_modes: int) -> Statistic:
@@ -77,7 +97,7 @@ def _sparse(criterion: Sparse, sample: Sample, n_modes: int) -> Statistic:
     Subtracting them, as the model does, leaves whatever the sparse weights missed, which would count as a
     second mode.
     """
-    m, q = sample.design.shape
+    m = len(sample.x)
     u, v = orthonormal(_narrow(sample.x)), orthonormal(_narrow(sample.y))
     x, y, core = u.T @ sample.x / m**0.5, v.T @ sample.y / m**0.5, u.T @ v
     stages, scores = [], np.zeros((2, m, n_modes))
@@ -89,27 +109,12 @@ def _sparse(criterion: Sparse, sample: Sample, n_modes: int) -> Statistic:
         if strength[0] > 0:
             x, y = x - (x @ a) @ (cross @ b).T / strength, y - (y @ b) @ (a.T @ cross) / strength
 
-    def evaluate(products: Floats) -> Floats:
-        return np.array(
-            [
-                [pmd_modes(x.T @ core @ y, 1, criterion.l1_bound, _PMD_TOLERANCE)[1][0] for x, y in stages]
-                for core in _residualised(products[:, :q], products[:, q:])
-            ]
-        )
+    def evaluate(cores: Floats) -> Floats:
+        crosses = (x.T @ core @ y for core in cores for x, y in stages)
+        strengths = [pmd_modes(cross, 1, criterion.l1_bound, _PMD_TOLERANCE)[1] for cross in crosses]
+        return np.reshape(strengths, (len(cores), n_modes))
 
-    return Statistic("sparse covariance", np.hstack([sample.design, u]), v, evaluate, (scores[0], scores[1]))
-
-
-def _residualised(nuisance: Floats, rest: Floats) -> Floats:
-    """The products `rest`, had Y been residualised on the columns behind `nuisance` and whitened again.
-
-    With A for `nuisance` that is rest @ (I - A'A)^(-1/2), a low-rank change.
-    """
-    if not nuisance.size or not rest.size:
-        return rest
-    _, lost, axes = np.linalg.svd(nuisance, full_matrices=False)
-    gain = np.maximum(1 - lost**2, 1e-12) ** -0.5 - 1
-    return rest + (rest @ axes.mT * gain[:, None]) @ axes
+    return Statistic("sparse covariance", u, v, evaluate, (scores[0], scores[1]))
 
 
 def largest_singular_value(matrices: Floats) -> Floats:
