@@ -24,6 +24,7 @@ from smcca.covariance.filling import filled_covariance, second_moment, side_slic
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
 from smcca.covariance.whitening import whitener
 
+_TOLERANCE = 0.01  # standard errors: the root mean square, over entries, of the distance left to go
 _RIDGE = 3.0  # chosen on synthetic cohorts and NHANES splits other than those that the manual reports
 
 
@@ -37,9 +38,9 @@ def shrunk_block_em(
 ) -> Estimate:
     if nothing_missing(moments, len(block)):
         return maximise(moments, block).estimate()  # the prior would only rescale the cross-covariance
-    # With many variables the error left is spread over many directions, so each has far less than this.
-    tolerance = min(len(block) * 1e-3, 0.3)
-    sides = [fit_side(moments, block, where, tolerance, max_iter) for where in side_slices(side)]
+    sides = [
+        fit_side(moments, block, s, _TOLERANCE * (s.stop - s.start), max_iter) for s in side_slices(side)
+    ]
     unrelated = _side_by_side([fit.moment for fit in sides])
     steady = _side_by_side([fit.steadied for fit in sides])
 
@@ -47,6 +48,7 @@ def shrunk_block_em(
     overlap = [part for part, links in zip(moments, linking, strict=True) if links]
     share = _imagined_share(overlap, side, [fit.steadied for fit in sides])
     prior = unrelated, [share * part.n * links for part, links in zip(moments, linking, strict=True)]
+    tolerance = _TOLERANCE * sum(a * b for a, b in combinations(np.bincount(side), 2)) ** 0.5
     run = partial(maximise, block=block, steady=steady, tolerance=tolerance, max_iter=max_iter)
     shrunk = run(moments, prior=prior, start=steady)
     plain = run(overlap, start=shrunk.steadied)
@@ -74,18 +76,12 @@ def _ridge(
 
 
 def fit_side(
-    moments: Sequence[Moments],
-    block: Ints,
-    where: slice,
-    tolerance: float = 0.1,
-    max_iter: int = MAX_ITERATIONS,
+    moments: Sequence[Moments], block: Ints, where: slice, tolerance: float, max_iter: int = MAX_ITERATIONS
 ) -> Fit:
     """One side's own EM, which knows nothing of the other."""
-    own = merged(part.within(where.start, where.stop) for part in moments)
-    steady = independent_moment(own, where.stop - where.start)
-    return maximise(
-        own, block[where] - block[where.start], steady=steady, tolerance=tolerance, max_iter=max_iter
-    )
+    own, p = merged(part.within(where.start, where.stop) for part in moments), where.stop - where.start
+    steady, blocks = independent_moment(own, p), block[where] - block[where.start]
+    return maximise(own, blocks, steady=steady, tolerance=tolerance, max_iter=max_iter)
 
 
 def _side_by_side(side_moments: Sequence[Floats]) -> Floats:
