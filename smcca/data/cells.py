@@ -18,7 +18,7 @@ _MISSING = pa.array(
     ["", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "#null!", "<na>"]
     + [f".{letter}" for letter in string.ascii_lowercase]
 )
-_USUALLY_MISSING = pa.array(["", "NA"])
+_USUALLY_MISSING = pa.array(["", "NA", ".", "n/a", "N/A"])
 YES_OR_NO = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _GAPS = " '\u2019\u00a0\u202f"  # besides the other mark, these may group thousands
 _OTHER_MARK = {".": ",", ",": "."}
@@ -76,22 +76,21 @@ class Column:
         """The numbers, and which cells are neither a number, a known label nor missing."""
         if (values := _without_parsing(self.cells, mark)) is not None:
             return values, np.zeros(len(values), bool)
-        text = self._strings()
+        encoded = self._strings().dictionary_encode(null_encoding="encode")
+        text = encoded.dictionary  # each distinct spelling is parsed once
         is_number = pc.match_substring_regex(text, _number_pattern(mark))
         digits = pc.if_else(is_number, text, None)
         digits = pc.replace_substring_regex(digits, f"[{_OTHER_MARK[mark]}{_GAPS}]", "")
         digits = pc.replace_substring(pc.replace_substring(digits, mark, "."), "\u2212", "-")
         values = np.array(digits.cast(pa.float64()))
         others = np.flatnonzero(pc.invert(is_number).fill_null(False))
-        found = text.take(others).dictionary_encode()
         words = YES_OR_NO | dict(self.words)
         # Infinity stands in for "unknown", as no label means it.
-        meanings = np.array([words.get(plain(word), np.inf) for word in found.dictionary.to_pylist()])
+        values[others] = [words.get(plain(word), np.inf) for word in text.take(others).to_pylist()]
         stray = np.zeros(len(values), bool)
-        values[others] = meanings[np.asarray(found.indices)]
         stray[others] = np.isinf(values[others])
         values[stray] = np.nan
-        return values, stray
+        return values[np.asarray(encoded.indices)], stray[np.asarray(encoded.indices)]
 
 
 def _is_text(cells: pa.Array) -> bool:
@@ -100,8 +99,10 @@ def _is_text(cells: pa.Array) -> bool:
 
 def _without_parsing(cells: pa.Array, mark: str) -> Floats | None:
     """The numbers, if they are stored as such or written in the plainest way."""
-    if _is_text(cells) and mark == ".":
+    if _is_text(cells):
         cells = pc.if_else(pc.is_in(cells, _USUALLY_MISSING), None, cells)
+        if mark == ",":  # swapped, so that a point, which groups thousands, fails the cast
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
     elif not pa.types.is_primitive(cells.type) or pa.types.is_temporal(cells.type):
         return None
     try:
@@ -113,11 +114,13 @@ def _without_parsing(cells: pa.Array, mark: str) -> Floats | None:
 def decimal_mark(columns: Iterable[Column], semicolons: bool) -> str:
     """The decimal mark of one file, from the cells that are numbers under only one of the two."""
     columns = [column for column in columns if _is_text(column.cells)]
-    if not semicolons and not any(_has_comma(column.cells) for column in columns):
+    if not semicolons and not any(_has(column.cells, ",") for column in columns):
         return "."
     proofs: dict[str, str] = {}
     doubt = ""
     for column in columns:
+        if not any(_has(column.cells, mark) for mark in ".," if mark not in proofs):
+            continue
         text = pc.utf8_trim_whitespace(column.cells)
         fits = {mark: pc.match_substring_regex(text, _number_pattern(mark)) for mark in ".,"}
         for mark in fits.keys() - proofs.keys():
@@ -135,9 +138,9 @@ def decimal_mark(columns: Iterable[Column], semicolons: bool) -> str:
     return next(iter(proofs), ".")
 
 
-def _has_comma(cells: pa.Array) -> bool:
+def _has(cells: pa.Array, mark: str) -> bool:
     data = cells.buffers()[2]
-    return data is not None and b"," in data.to_pybytes()
+    return data is not None and mark.encode() in data.to_pybytes()
 
 
 def _first(column: Column, chosen: pa.Array) -> str:

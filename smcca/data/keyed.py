@@ -14,11 +14,16 @@ from smcca.data.cells import Column, decimal_mark
 from smcca.data.ledger import Ledger
 from smcca.data.selection import Header, Variable, matches
 from smcca.data.source import plain
-from smcca.data.spec import SourceSpec
+from smcca.data.spec import ConfoundsSpec, SourceSpec
 from smcca.data.ukbiobank.codes import codes_of_labels, coding_of, labels_of
 from smcca.errors import DataError
 
 _MISSING_WORD = float(np.finfo(float).min)  # stands for a word of `missing_codes` until it is counted
+_LIKE_A_NUMBER = re.compile(r"\W{0,3}\d")  # such as 12%, <0.5 or a date
+_MOST_NUMBERED_CATEGORIES = 20
+_CATEGORIES = (
+    "If it means missing, add it to `missing_codes`; list a column of categories under `categorical`."
+)
 _SUMMARY = r"(?i)(grand |sub-? ?)?totals?\b.*|(sum|mean|average|median|summe|gesamt)\b\W*"
 _EXPORT_CODES = (
     "Export this field as codes, not labels; if the label means missing, add it to `missing_codes`."
@@ -115,8 +120,12 @@ class Reader:
         )
 
     def is_numeric(self, variable: Variable) -> bool:
-        """Whether most of its cells are numbers. If so the rest are mistakes, not categories."""
-        return self._column(variable, variable.positions[0]).share_of_numbers(self.table.mark) > 0.5
+        """Whether it is meant as numbers, so that text in it is a mistake and not a category."""
+        column = self._column(variable, variable.positions[0])
+        if column.share_of_numbers(self.table.mark) > 0.5:
+            return True
+        spellings = set(column.text()) - {None}
+        return sum(bool(_LIKE_A_NUMBER.match(text)) for text in spellings) > _MOST_NUMBERED_CATEGORIES
 
     def answers(self, variable: Variable, j: int) -> Floats:
         """One column's numbers as they were coded, with NaN for the codes that mean missing."""
@@ -168,7 +177,8 @@ class Reader:
         column = self.table.columns[j]
         words = dict.fromkeys(map(plain, self._missing_codes(variable)), _MISSING_WORD)
         if variable.field is None:
-            return replace(column, words=words)
+            advice = _CATEGORIES if isinstance(self.spec, ConfoundsSpec) else column.advice
+            return replace(column, words=words, advice=advice)
         return replace(column, words=codes_of_labels(variable.field) | words, advice=_EXPORT_CODES)
 
     def _missing_codes(self, variable: Variable) -> list[str]:

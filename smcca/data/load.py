@@ -43,6 +43,14 @@ class _Place(NamedTuple):
     encoding: str | None
     decimal: str | None
 
+    @classmethod
+    def of(cls, part: SourceSpec, study: StudySpec) -> "_Place":
+        file = part.file or study.file
+        sheet = part.sheet or (study.sheet if file == study.file else None)
+        return cls(
+            file, part.id or study.id, sheet, part.encoding or study.encoding, part.decimal or study.decimal
+        )
+
 
 def load_study(spec: StudySpec) -> Study:
     """Read the blocks, confounds, groups and sites, less withdrawn and filtered participants."""
@@ -103,10 +111,7 @@ def _labels_file(spec: StudySpec) -> Path | None:
 def _read(spec: StudySpec, ledger: Ledger) -> tuple[dict[str, Reader], dict[str, Variables]]:
     """Choose every part's columns from the headers, so that a mistake is found before any long read."""
     parts = spec.sources()
-    places = {
-        name: _Place(part.file or spec.file, part.id or spec.id, part.sheet, part.encoding, part.decimal)
-        for name, part in parts.items()
-    }
+    places = {name: _Place.of(part, spec) for name, part in parts.items()}
     headers = {place: _open(spec, place) for place in dict.fromkeys(places.values())}
     chosen = {name: _choose(name, part, headers[places[name]], ledger) for name, part in parts.items()}
     check_limit("variables", sum(len(chosen[f"blocks.{name}"]) for name in spec.blocks))

@@ -159,6 +159,9 @@ class StudySpec(Spec):
         default=8_000, ge=100, description="The size of the synthetic export."
     )
     id: str | None = Field(default=None, description="The ID column. Default: UK Biobank's, in any spelling.")
+    sheet: str | None = Field(default=None, description="The Excel sheet of the study's `file`.")
+    decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark of every table.")
+    encoding: str | None = Field(default=None, description="The encoding of every text file.")
     blocks: dict[str, BlockSpec] = Field(min_length=1, description="The sub-studies, by name.")
     confounds: ConfoundsSpec | None = Field(default=None, description="What to adjust for.")
     groups: ColumnSpec | None = Field(default=None, description="Families or other clusters.")

@@ -101,7 +101,7 @@ def test_ids_formatted_as_numbers_match_plain_ones(load, write, text):
 def test_decimal_settles_a_doubtful_mark(load, write):
     path = write("id;a\n1;1,234\n")
     assert load(path, {"decimal": ","}).blocks["a"].iloc[0, 0] == 1.234
-    assert load(path, {"decimal": "."}).blocks["a"].iloc[0, 0] == 1234
+    assert load(path, decimal=".").blocks["a"].iloc[0, 0] == 1234
 
 
 def test_encoding_settles_another_code_page(load, write):

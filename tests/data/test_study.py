@@ -117,6 +117,12 @@ def test_faulty_confounds_are_refused(load, people, spec, message):
         load(people, {"columns": "x1"}, confounds=spec)
 
 
+def test_measurements_with_units_are_not_taken_for_categories(load, write):
+    path = write("id,a,fat\n" + "".join(f"{i},1,{i}%\n" for i in range(30)))
+    with pytest.raises(DataError, match=r"'0%' is not a number.*`categorical`"):
+        load(path, {"columns": "a"}, confounds={"terms": "fat"})
+
+
 def test_families_are_spelled_as_ids(load, people):
     groups = load(people, {"columns": "x1"}, groups={"column": "family"}).groups
     assert groups.fillna("none").tolist() == ["17", "17", "none", "007", "7"]
