@@ -109,7 +109,9 @@ def prepare(
     checks.one_of("rows", rows, ("all", "complete-blocks"))
     checks.one_of("missing_confounds", missing_confounds, ("drop", "keep"))
     ranked = _ranked_blocks(cohort, rank_normal)
-    if not resampled:
+    if not resampled:  # a part of a cohort may lack a block whose variables were all dropped
+        for name in ranked:
+            checks.one_of("A block in rank_normal", name, [block.name for block in cohort.blocks])
         checks.no_shared_variable(cohort)
     reasons: dict[tuple[int, int], str] = {}
     while True:
@@ -149,13 +151,9 @@ def dropped_table(dropped: Dropped) -> pd.DataFrame:
 
 
 def _ranked_blocks(cohort: Cohort, rank_normal: bool | Collection[str]) -> set[str]:
-    names = [block.name for block in cohort.blocks]
     if isinstance(rank_normal, bool | np.bool_):
-        return set(names) if rank_normal else set()
-    chosen = {rank_normal} if isinstance(rank_normal, str) else set(rank_normal)
-    for name in chosen:
-        checks.one_of("A block in rank_normal", name, names)
-    return chosen
+        return {block.name for block in cohort.blocks if rank_normal}
+    return {rank_normal} if isinstance(rank_normal, str) else set(rank_normal)
 
 
 def _select(

@@ -85,6 +85,11 @@ def test_the_rank_normal_transform_hides_no_shared_variable():
         CCA(rank_normal=True).fit(X.assign(age=C.age), Y, C)
 
 
+def test_tuning_survives_a_ranked_block_that_was_dropped_whole():
+    model = CCA(ridge="cv", rank_normal=["flat"]).fit({"kept": X, "flat": X[["a0"]] * 0}, Y)
+    assert list(model.dropped_.block) == ["flat"]
+
+
 def test_a_name_on_both_sides_with_other_values_is_another_variable():
     assert_allclose(CCA().fit(X, Y.set_axis(X.columns[:4], axis=1)).correlations_, CLEAN)
 

@@ -1,0 +1,73 @@
+"""Every example in the manual runs, and every link leads somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+import smcca
+from smcca.cli import app
+from smcca.limits import LIMITS
+from smcca.reporting.params import Run, find_params, read_params
+from smcca.reporting.yaml_text import parse_yaml
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
+
+
+def pages_with(language):
+    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.name)
+
+
+@pages_with("python")
+def test_python_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_page_names_everything_public():
+    text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert [name for name in smcca.__all__ if name not in text or getattr(smcca, name) is None] == []
+
+
+def test_the_stated_limits_are_the_enforced_ones():
+    text = (ROOT / "docs/methods.md").read_text(encoding="utf-8")
+    assert [what for what, (limit, _) in LIMITS.items() if f"| {what} | {limit:,} |" not in text] == []
+
+
+@pages_with("yaml")
+def test_params_examples_are_valid(page, tmp_path):
+    """An example that shows only some keys is laid over the shipped file for that page's notebook."""
+    base = read_params(find_params("ukbiobank-template" if page.stem == "ukbiobank" else "cohort"))
+    for text in blocks(page, "yaml"):
+        values = parse_yaml(text, page.name)
+        values = values if "notebook" in values else base | values
+        assert Run("example", tmp_path / "example.yaml", values).settings().notebook == values["notebook"]
+
+
+@pages_with("text")
+def test_commands_are_accepted(page, tmp_path, monkeypatch):
+    """Each `smcca` line runs, up to the start of the notebook; nbval runs the notebooks themselves."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("smcca.reporting.batch.make_report", lambda run, settings, place: {"summary": []})
+    monkeypatch.setattr("smcca.reporting.batch.update_index", lambda *arguments, create: None)
+    for own in ("diet.yaml", "activity.yaml"):
+        shutil.copy(find_params("nhanes"), own)
+    for line in re.findall(r"^smcca (.*)", "".join(blocks(page, "text")), re.MULTILINE):
+        result = CliRunner().invoke(app, shlex.split(line, comments=True))
+        assert result.exit_code == 0, (line, result.output, result.exception)
