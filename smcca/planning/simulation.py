@@ -69,9 +69,10 @@ class Simulation:
         precision = relative * min(goal.error, 0.12) / math.sqrt(effort)
         while True:
             mean, se, noisiest = self._error(criterion)
+            mean = abs(mean)  # with gaps, a tiny study can understate the association
             settled = se <= max(precision, abs(mean - goal.error) / _CLEAR)
             if settled or not any(sample.grow(effort) for sample in noisiest):
-                scale = abs(mean) + goal.error
+                scale = mean + goal.error
                 return (mean - goal.error) / scale, se / scale
 
     def expected(self, criterion: str, effort: float) -> float:
