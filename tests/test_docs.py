@@ -31,7 +31,7 @@ def pages_with(language):
 @pages_with("python")
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

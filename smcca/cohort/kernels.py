@@ -1,9 +1,10 @@
 """The passes over all cells that prepare a cohort. Each fuses what NumPy would do in several."""
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
 from smcca.arrays import Bools, Floats, Ints
+from smcca.compiled import kernel
 
 # One signature for arrays of any layout, writable or not, so that each kernel compiles once.
 FLOATS = types.Array(types.float64, 2, "A", readonly=True)
@@ -17,12 +18,14 @@ _TILE = 128  # rows; long enough runs for a column-major source, few enough cach
 REORDER = {"reassoc", "contract"}  # lets sums vectorise, and leaves NaN and infinity meaningful
 
 
-@njit((FLOATS, _INTS, _INTS), cache=True, nogil=True)
+@kernel((FLOATS, _INTS, _INTS))
 def any_observed(values: Floats, rows: Ints, columns: Ints) -> Bools:
     """Whether each of `rows` (-1 for none) has a value in any of `columns`."""
     found = np.zeros(len(rows), dtype=np.bool_)
-    waiting = np.flatnonzero(rows >= 0)
-    count = len(waiting)
+    waiting, count = np.zeros(len(rows), dtype=np.intp), 0
+    for i in range(len(rows)):
+        waiting[count] = i
+        count += rows[i] >= 0
     for j in columns:
         still = 0
         for t in range(count):
@@ -36,7 +39,7 @@ def any_observed(values: Floats, rows: Ints, columns: Ints) -> Bools:
     return found
 
 
-@njit((FLOATS, _INTS, _INTS, _MATRIX, types.intp), cache=True, nogil=True)
+@kernel((FLOATS, _INTS, _INTS, _MATRIX, types.intp))
 def gather(values: Floats, rows: Ints, columns: Ints, out: Floats, offset: int) -> None:
     """Copy values[rows][:, columns] into `out`, from its column `offset` on."""
     if values.strides[1] <= values.strides[0]:
@@ -53,7 +56,7 @@ def gather(values: Floats, rows: Ints, columns: Ints, out: Floats, offset: int) 
                 target[i] = column[np.uintp(tile[i])]
 
 
-@njit((_MATRIX, _MASK, _VECTOR), cache=True, nogil=True)
+@kernel((_MATRIX, _MASK, _VECTOR))
 def shift_and_mask(values: Floats, gaps: Bools, shift: Floats) -> tuple[Floats, Ints]:
     """Subtract `shift`, and move each NaN into `gaps`. Returns each column's sum of squares and gaps."""
     squares = np.zeros(len(shift))
@@ -69,7 +72,7 @@ def shift_and_mask(values: Floats, gaps: Bools, shift: Floats) -> tuple[Floats, 
     return squares, missing
 
 
-@njit((_MASK, _MATRIX), cache=True, nogil=True, fastmath=REORDER)
+@kernel((_MASK, _MATRIX), fastmath=REORDER)
 def gap_products(gaps: Bools, design: Floats) -> Floats:
     """For each variable, the (q * q) cross-products of the design over the rows where it is missing."""
     q = design.shape[1]
@@ -87,7 +90,7 @@ def gap_products(gaps: Bools, design: Floats) -> Floats:
     return products
 
 
-@njit((_MATRIX, _MASK, _MATRIX, _MATRIX, _VECTOR), cache=True, nogil=True, fastmath=REORDER)
+@kernel((_MATRIX, _MASK, _MATRIX, _MATRIX, _VECTOR), fastmath=REORDER)
 def subtract_and_scale(values: Floats, gaps: Bools, design: Floats, effects: Floats, scale: Floats) -> None:
     """values <- (values - design @ effects) / scale, with gaps left at zero."""
     inverse = 1 / scale

@@ -6,16 +6,17 @@ mean. So a row costs about p m + m^3, not p^3, and its filled products are a spa
 """
 
 import numpy as np
-from numba import njit, types
+from numba import types
 
 from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.kernels import BOOLS, FLOATS, REORDER
+from smcca.compiled import kernel
 
 _TILE = 96  # rows held in cache while each row of K, and of the update, is visited once
 _LANES = 16  # small matrices are padded to a multiple of this, so their loops are all vector instructions
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER, error_model="numpy")
+@kernel(fastmath=REORDER, error_model="numpy")
 def _invert(a: Floats, m: int, pivots: Floats) -> float:
     """Invert the positive definite a[:m, :m] in place, two pivots at a time. Returns its log determinant.
 
@@ -47,25 +48,25 @@ def _invert(a: Floats, m: int, pivots: Floats) -> float:
     return log_determinant + np.log(product)
 
 
-@njit(cache=True, nogil=True)
-def _group_by_variable(gaps: Bools, missing: Ints, counts: Ints, holders: Ints, n_holders: Ints) -> None:
-    """List each row's gaps, and for each variable the rows that lack it."""
+@kernel()
+def _group_by_variable(gaps: Bools, missing: Ints, counts: Ints, holders: Ints, n_holders: Ints) -> int:
+    """List each row's gaps, and for each variable the rows that lack it. Returns the most in one row."""
     n_holders[:] = 0
+    most = 0
     for i in range(len(gaps)):
         m = 0
         for j in range(gaps.shape[1]):
             missing[i, m] = j
             m += gaps[i, j]
-        counts[i] = m
+        counts[i], most = m, max(most, m)
         for j in missing[i, :m]:
             holders[j, n_holders[j]] = i
             n_holders[j] += 1
+    return most
 
 
-@njit(
+@kernel(
     (FLOATS, BOOLS, types.float64[:, ::1], types.float64[:, ::1], types.float64[:, ::1]),
-    cache=True,
-    nogil=True,
     fastmath=REORDER,
     error_model="numpy",
 )
@@ -88,9 +89,9 @@ def expect_gaps(values: Floats, gaps: Bools, precision: Floats, update: Floats, 
             source, target = values[start + i], x[i]
             for j in range(p):
                 target[j] = source[j]
-        _group_by_variable(gaps[start : start + size], missing, counts, holders, n_holders)
-        if counts[:size].max() >= len(small):
-            side = (counts[:size].max() // _LANES + 1) * _LANES
+        most = _group_by_variable(gaps[start : start + size], missing, counts, holders, n_holders)
+        if most >= len(small):
+            side = (most // _LANES + 1) * _LANES
             small = np.zeros((side, side + 8))  # the extra columns keep rows off one cache set
 
         for j in range(p):

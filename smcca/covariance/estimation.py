@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from smcca.cohort.align import Table, align_sides
-from smcca.cohort.prepare import Counts, dropped_table, prepare
+from smcca.cohort.pairs import pairwise_correlations
+from smcca.cohort.prepare import Counts, Prepared, dropped_table, prepare
 from smcca.cohort.records import variable_labels
 from smcca.covariance.methods import check_method, estimate
 from smcca.errors import DataError
@@ -55,6 +56,7 @@ def estimate_covariance(
         prepared = prepare(
             align_sides([blocks], confounds), rows, rank_normal, keep_gappy_totals=missing == "mean+em"
         )
+    _check_variables_meet(prepared)
     result = estimate(prepared.residuals, missing, missing_options, np.random.default_rng(random_state))
     labels = pd.Index(variable_labels(prepared.steps.variables()))
     fit = prepared.steps.regression
@@ -66,3 +68,18 @@ def estimate_covariance(
         dropped_table(prepared.dropped),
         prepared.counts,
     )
+
+
+def _check_variables_meet(prepared: Prepared) -> None:
+    """Refuse two variables that no one has both of, as with a skip pattern: their covariance is unknown."""
+    data = prepared.residuals
+    # Two variables that are each observed in most of a pattern's rows must meet there.
+    if all(pattern.gaps.mean(axis=0).max() < 0.5 for pattern in data.patterns):
+        return
+    counts = pairwise_correlations(data.patterns, data.p)[1]
+    for a, b in zip(*np.nonzero(counts == 0), strict=True):
+        first, second = (prepared.steps.variables()[i][1] for i in (a, b))
+        raise DataError(
+            f"The variables {first!r} and {second!r} are never observed together, so their covariance cannot "
+            "be estimated. Leave one of them out."
+        )

@@ -1,9 +1,9 @@
 """Penalised matrix decomposition (Witten, Tibshirani and Hastie 2009), the core of sparse CCA."""
 
 import numpy as np
-from numba import njit
 
 from smcca.arrays import Floats
+from smcca.compiled import kernel
 from smcca.models.svd import leading_singular_triplets
 
 _TOLERANCE = 1e-9
@@ -35,7 +35,7 @@ def pmd_modes(
     return left, strengths, right
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _alternate(
     cross: Floats, v: Floats, u_bound: float, v_bound: float, tolerance: float
 ) -> tuple[Floats, Floats]:
@@ -47,7 +47,7 @@ def _alternate(
     return u, v
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _bounded_unit(a: Floats, bound: float) -> Floats:
     """Soft-threshold just enough that the unit vector's L1 norm is within `bound`.
 

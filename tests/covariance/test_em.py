@@ -125,6 +125,13 @@ def test_exact_em_refuses_a_likelihood_with_no_maximum():
         smcca.estimate_covariance(with_gaps(x, 0, 0.05))
 
 
+def test_two_variables_never_seen_together_have_no_covariance():
+    x, _ = linked()
+    x = x.assign(a0=x.a0.iloc[:200], a1=x.a1.iloc[200:])
+    with pytest.raises(smcca.DataError, match="'a0' and 'a1' are never observed together"):
+        smcca.estimate_covariance(x)
+
+
 def test_shrunk_em_needs_sides():
     with pytest.raises(smcca.DataError, match="exact-em"):
         smcca.estimate_covariance(linked()[0], missing="shrunk-em")
