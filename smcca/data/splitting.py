@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import int64, intp, njit, uint8, uint64
+from numba import int64, intp, uint8, uint64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from smcca.arrays import Ints
+from smcca.compiled import kernel
 
 Bytes = NDArray[np.uint8]
 
@@ -48,7 +49,7 @@ def _leading_zeros(_: Any, bits: Any) -> Any:
     return int64(uint64), lambda context, builder, signature, args: builder.ctlz(args[0], defined_at_zero)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _skip_fields(text: Bytes, at: int, delimiter: int, most: int) -> tuple[int, int]:
     """From the start of a field, pass up to `most` fields within one stride. Give their bytes and number.
 
@@ -71,7 +72,7 @@ def _skip_fields(text: Bytes, at: int, delimiter: int, most: int) -> tuple[int, 
     return _STRIDE - _leading_zeros(ends), _count_ones(ends)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _end_of_field(text: Bytes, at: int, delimiter: int) -> int:
     """From a field's first byte to the delimiter or line end after it, or to len(text) in an open quote."""
     if text[np.uint64(at)] == _QUOTE:
@@ -88,7 +89,7 @@ def _end_of_field(text: Bytes, at: int, delimiter: int) -> int:
     return at
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def find_cells(text: Bytes, delimiter: int, wanted: Ints, bounds: NDArray[np.int32], rows: Ints) -> int:
     """Locate the fields at ascending positions `wanted`, in as many whole rows as fit. Return how many.
 
@@ -129,7 +130,7 @@ def find_cells(text: Bytes, delimiter: int, wanted: Ints, bounds: NDArray[np.int
     return len(rows)
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def gather(text: Bytes, bounds: NDArray[np.int32]) -> tuple[NDArray[np.int64], Bytes]:
     """Copy the cells out unquoted, column after column, as the offsets and bytes of an Arrow string array."""
     n_rows, n_columns, _ = bounds.shape
