@@ -102,7 +102,7 @@ def _default_sizes(fitted: Fitted) -> list[int]:
     """Down to where the two blocks least often seen together still have rows to spare."""
     cohort, solution = fitted.prepared.cohort, fitted.model.solution
     weights = sum(solution.criterion.free_dimensions(np.bincount(solution.side).tolist()))
-    needed = max(1.5 * (weights + fitted.prepared.design.shape[1]), 2 * MIN_TOGETHER)
+    needed = max(2 * (weights + fitted.prepared.design.shape[1]), 2 * MIN_TOGETHER)
     half, rarest = len(cohort) // 2, together(cohort.present()).min() / len(cohort)
     smallest = np.clip(needed / max(rarest, 1 / len(cohort)), half / _WIDEST_RANGE, half)
     count = min(_MOST_SIZES, 1 + int(np.log(half / smallest) / np.log(1.25)))
