@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from smcca.arrays import Floats
 from smcca.cohort.pairs import pairwise_correlations
 from smcca.cohort.residuals import Pattern
+from smcca.compiled import kernel
 
 Table = NDArray[np.float32]  # (variables, rows). Its rounding is far below the noise that imputation adds.
 Positions = NDArray[np.uint32]  # unsigned, so that compiled code tests for no negative index
@@ -74,7 +74,7 @@ def _transposed(patterns: Sequence[Pattern], p: int) -> Table:
     return table
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _redraw(table: Table, variables: Positions, missing: Positions, rng: np.random.Generator) -> None:
     """Draw a regression from its posterior, then the missing values from it (van Buuren 2018, algorithm 3.1).
 
@@ -106,7 +106,7 @@ def _redraw(table: Table, variables: Positions, missing: Positions, rng: np.rand
         target[missing[i]] = drawn[i]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _observed_products(table: Table, variables: Positions, missing: Positions) -> Floats:
     """The cross-products of a column of ones and `variables`, over the rows not in `missing`.
 
