@@ -24,7 +24,7 @@ dependencies:
   - pyarrow>=17
   - pydantic>=2.8
   - pygments>=2.17
-  - pyreadstat>=1.3.9
+  - pyreadstat>=1.3.3
   - pyyaml>=6
   - scikit-learn>=1.6
   - scipy>=1.14
