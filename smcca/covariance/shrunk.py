@@ -34,8 +34,9 @@ def shrunk_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_
 
 
 def shrunk_block_em(
-    moments: Sequence[Moments], block: Ints, side: Ints, max_iter: int = MAX_ITERATIONS
+    moments: Sequence[Moments], block: Ints, side: Ints, max_iter: int = MAX_ITERATIONS, report: bool = True
 ) -> Estimate:
+    """Without `report` only the weights are wanted, and the shrunk covariance stands in for the other."""
     if nothing_missing(moments, len(block)):
         return maximise(moments, block).estimate()  # the prior would only rescale the cross-covariance
     sides = [
@@ -51,7 +52,7 @@ def shrunk_block_em(
     tolerance = _TOLERANCE * sum(a * b for a, b in combinations(np.bincount(side), 2)) ** 0.5
     run = partial(maximise, block=block, steady=steady, tolerance=tolerance, max_iter=max_iter)
     shrunk = run(moments, prior=prior, start=steady)
-    plain = run(overlap, start=shrunk.steadied)
+    plain = run(overlap, start=shrunk.steadied) if report else shrunk
 
     fits = [*sides, shrunk, plain]
     return Estimate(
