@@ -1,5 +1,5 @@
 # %% [markdown]
-# # What links two sets of measurements in this cohort?
+# # What links these sets of measurements?
 #
 # A **mode** is a weighted sum of the variables on one side, X, that moves with a weighted sum of those on
 # the other, Y. Such sums can be found in pure noise, so this report tests each mode, measures it in
@@ -40,6 +40,7 @@ sections.show_design(report, analysis)
 #
 # A **block** is one sub-study's variables. The **overlap** is the participants with at least one block on
 # each side. They alone show how the sides are linked, so the overlap is the sample size to quote.
+# Others who are analysed add to what is known of their own side.
 
 # %%
 show_participants(report, analysis.study, analysis.fitted)

@@ -1,6 +1,7 @@
 """Figures of whether the modes are real and how large they are."""
 
 import math
+import textwrap
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -32,8 +33,8 @@ def null_figure(test: Significance) -> Figure:
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.tick_params(labelbottom=True)
         if mode + columns >= k:
-            axes.set_xlabel(test.statistic[:1].upper() + test.statistic[1:])
-    grid[0, 0].set_xlim(left=0)
+            axes.set_xlabel(textwrap.fill(test.statistic[:1].upper() + test.statistic[1:], 30))
+    grid[0, 0].set_xlim(left=min(0, test.null[:, :k].min(), test.observed[:k].min()))
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 

@@ -2,7 +2,7 @@
 
 from smcca.reporting.cohort import figures, tables, verdicts
 from smcca.reporting.cohort.analysis import Analysis
-from smcca.reporting.cohort.sensitivity import sensitivity_table, sensitivity_text
+from smcca.reporting.cohort.sensitivity import one_fold_will_do, sensitivity_table, sensitivity_text
 from smcca.reporting.cohort.sufficiency import Sufficiency, assumptions_text, needs_text
 from smcca.reporting.manuscript import methods
 from smcca.reporting.manuscript.loadings import loadings_figure
@@ -25,7 +25,8 @@ def show_test(report: Report, analysis: Analysis) -> None:
     test = analysis.test
     if test is None:
         report.say(
-            "Multiset CCA has no such test, so modes are judged by their held-out correlations, below."
+            "Multiset CCA makes the covariance summed over all pairs of sets largest. It has no such test"
+            ", so modes are judged by their held-out correlations, below."
         )
         return
     scheme = "sign flips" if test.method == "flip" else "permutations"
@@ -77,7 +78,7 @@ def show_loadings(report: Report, analysis: Analysis) -> None:
         caution = {
             verdicts.TIED: " It is near-tied, so another sample could blend it with a neighbour.",
             verdicts.BROADLY: " Only the largest loadings are likely to replicate.",
-            verdicts.UNCHECKED: " Whether that would replicate was not checked.",
+            verdicts.UNCHECKED: " Whether its loadings would replicate was not checked.",
         }.get(verdict, "")
         report.heading(f"Mode {mode}")
         report.say(cautions.get(verdict) or verdicts.mode_meaning(analysis, mode, 3) + caution)
@@ -115,6 +116,8 @@ def show_sensitivity(report: Report, analysis: Analysis) -> None:
     table = sensitivity_table(analysis)
     report.say(sensitivity_text(analysis, table))
     caption = "Each mode under other choices. Agreement is with the reported loadings, on the worse side."
+    if one_fold_will_do(analysis):
+        caption += " To save time, every held-out r here is from the same single fold."
     report.table("sensitivity", table, caption, max_rows=25)
 
 

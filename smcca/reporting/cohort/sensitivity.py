@@ -9,6 +9,7 @@ import pandas as pd
 
 from smcca.arrays import Floats
 from smcca.cohort.confounds import Confounds
+from smcca.cohort.folds import k_folds
 from smcca.cohort.records import Cohort
 from smcca.errors import DataError
 from smcca.inference.fitted import Fitted
@@ -21,6 +22,8 @@ from smcca.reporting.tables import number_text
 
 REPORTED = "As reported"
 _COLUMNS = ["Mode", "Analysis", "Overlap", "In-sample r", "Held-out r", "Loadings agree", "Note"]
+_SLOW_CELLS = 4_000_000  # of the data and of each pattern's covariance
+_LARGE_FOLD = 1_000  # participants of the overlap
 _SAME_MODE = 0.9  # agreement of loadings
 _MOVED = 0.7  # agreement with a mode of another number that is worth pointing out
 _MORE_LIKE = "More like mode"
@@ -76,7 +79,7 @@ def _variants(analysis: Analysis) -> dict[str, tuple[Model, Cohort] | str]:
 def _rows(analysis: Analysis, fitted: Fitted) -> list[dict[str, Any]]:
     """Each of a variant's modes beside the reported one of the same number."""
     is_reported = fitted is analysis.fitted
-    held_out = analysis.held_out if is_reported else analysis.cross_validate(fitted)
+    held_out = _held_out(analysis, fitted)
     agreement = loading_agreement(analysis.model, fitted.model)
     overlap, reported = fitted.model.counts_.overlap, analysis.model.counts_.overlap
     fewer = reported - overlap
@@ -87,13 +90,33 @@ def _rows(analysis: Analysis, fitted: Fitted) -> list[dict[str, Any]]:
             "Mode": k + 1,
             "Overlap": str(shown),
             "In-sample r": fitted.model.correlations_[k],
-            "Held-out r": held_out.correlations[k],
+            "Held-out r": held_out[k],
             "Loadings agree": np.nan if is_reported else likeness[k],
         }
         if not is_reported and likeness.max() > max(likeness[k], _MOVED):
             row["Note"] = f"{_MORE_LIKE} {likeness.argmax() + 1} there ({likeness.max():.2f})."
         rows.append(row)
     return rows
+
+
+def one_fold_will_do(analysis: Analysis) -> bool:
+    """Whether fits are slow, and a single fold is large enough to compare the variants on."""
+    data = analysis.fitted.prepared.residuals
+    slow = data.n * data.p + len(data.patterns) * data.p**2 > _SLOW_CELLS
+    return slow and analysis.model.counts_.overlap > _LARGE_FOLD * analysis.settings.n_splits
+
+
+def _held_out(analysis: Analysis, fitted: Fitted) -> Floats:
+    if not one_fold_will_do(analysis):
+        return (
+            analysis.held_out if fitted is analysis.fitted else analysis.cross_validate(fitted)
+        ).correlations
+    settings, everyone, cohort = analysis.settings, analysis.cohort, fitted.cohort
+    _, test = next(iter(k_folds(everyone, settings.n_splits, np.random.default_rng(settings.seed))))
+    held = cohort.ids.isin(everyone.ids[test])
+    return fitted.refit(cohort.take(np.flatnonzero(~held))).held_out_correlations(
+        cohort.take(np.flatnonzero(held))
+    )
 
 
 def loading_agreement(first: Model, second: Model) -> Floats:

@@ -42,7 +42,9 @@ def sufficiency(analysis: Analysis) -> Sufficiency:
         by_pair = analysis.held_out.pairs[1]
         pair, r = [solution.sides.index(name) for name in by_pair.idxmax()], float(by_pair.max())
         names = side_names(analysis.study, model)
-        sides = f"{series(names[side] for side in pair)}, the most strongly linked pair"
+        sides = (
+            f"{series(names[side] for side in pair)}, the most strongly linked pair (weaker pairs need more)"
+        )
     supposed = not (1 in analysis.real and analysis.replicates(1))
     r = _TYPICAL if supposed else r
     px, py = (analysis.dimensions[side] for side in pair)

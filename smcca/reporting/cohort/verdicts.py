@@ -7,7 +7,14 @@ import numpy as np
 
 from smcca.models.criteria import Dense
 from smcca.reporting.cohort.analysis import Analysis
-from smcca.reporting.manuscript.wording import counted, modes_text, sentence, series, variable_name
+from smcca.reporting.manuscript.wording import (
+    block_name,
+    counted,
+    modes_text,
+    sentence,
+    series,
+    variable_name,
+)
 from smcca.reporting.tables import number_text, p_text
 
 # If two halves' loadings agree at s, the whole cohort's agree with the truth at about sqrt(2 s / (1 + s)).
@@ -130,6 +137,10 @@ def can_interpret(analysis: Analysis) -> str:
 
 def mode_meaning(analysis: Analysis, mode: int, most: int = 2) -> str:
     """The variables with the largest loadings on each side, less those whose interval includes zero."""
+    if not analysis.two_sided:
+        by_pair = analysis.held_out.pairs[mode]
+        pair = series(block_name(analysis.study, name) for name in by_pair.idxmax())
+        return f"Mode {mode} is strongest between {pair}, with a held-out r of {number_text(by_pair.max())}."
     table = analysis.loadings[analysis.loadings["mode"] == mode]
     sides = []
     for _, rows in table.groupby("side", sort=False):
@@ -143,8 +154,6 @@ def mode_meaning(analysis: Analysis, mode: int, most: int = 2) -> str:
         )
     if not all(sides):
         return f"On one side of mode {mode}, no large loading is clearly different from zero."
-    if len(sides) > 2:
-        return f"Mode {mode} links {'; '.join(sides)}."
     return f"Mode {mode} links {sides[0]}{',' * (', and lower' in sides[0])} with {sides[1]}."
 
 

@@ -91,7 +91,7 @@ def _numeric(name: str, values: Floats, members: list[Bools]) -> Iterator[Row]:
     known = [values[who & ~np.isnan(values)] for who in members]
     moments = [(v.mean(), v.std(ddof=1)) if len(v) >= _FEWEST else (math.nan, math.nan) for v in known]
     spread = moments[0][1] if moments else math.nan
-    digits = max(0, 2 - math.floor(math.log10(spread))) if spread > 0 else 1  # three figures of the SD
+    digits = max(0, 2 - math.floor(math.log10(2 * spread))) if spread > 0 else 1
     texts = [
         _WITHHELD if math.isnan(mean) else f"{number_text(mean, digits)} ({number_text(sd, digits)})"
         for mean, sd in moments

@@ -62,7 +62,7 @@ def participant_flow(study: Study, counts: Counts, n_sides: int = 2) -> Flow:
             "Missing a confound": counts.missing_confound,
             "Lacking a block": counts.incomplete_blocks,
         },
-        "Analysed": {"Only one side (they still inform that side)": counts.analysed - counts.overlap},
+        "Analysed": {"One side only": counts.analysed - counts.overlap},
     }
     name = f"Overlap: {'both sides' if n_sides == 2 else 'two or more sets'}"
     stages = [Stage(name, Span(counts.overlap, counts.overlap), [])]
@@ -97,10 +97,14 @@ def left_out_table(study: Study, dropped: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["From", "Left out", "Why"])
 
 
+def _n(count: Span) -> str:
+    return f"n = {count}".replace("= <", "< ")
+
+
 def flow_figure(flow: Flow) -> Figure:
     """Stages down the left and losses on the right, laid out in inches."""
     notes = [
-        [line for reason, count in stage.losses for line in textwrap.wrap(f"{reason}: {count}", 58)]
+        [line for reason, count in stage.losses for line in textwrap.wrap(f"{reason} ({_n(count)})", 58)]
         for stage in flow.stages
     ]
     box = 2 * _LINE + 2 * _PAD
@@ -115,7 +119,7 @@ def flow_figure(flow: Flow) -> Figure:
         fill = "white" if gap else "#E3F0F8"
         axes.fill_between([0.6, 3.0], top, top + box, facecolor=fill, edgecolor=BLUE, linewidth=1)
         axes.text(1.8, top + _PAD + _LINE / 2, stage.name, ha="center", va="center", weight="bold")
-        axes.text(1.8, top + box - _PAD - _LINE / 2, f"n = {stage.count}", ha="center", va="center")
+        axes.text(1.8, top + box - _PAD - _LINE / 2, _n(stage.count), ha="center", va="center")
         top += box
         if gap:
             axes.annotate("", (1.8, top + gap), (1.8, top), arrowprops=arrow)

@@ -33,7 +33,11 @@ def introduce(report: Report, study: Study, model: Model) -> None:
         report.say(study.credit, lead="Source.")
     sides = side_descriptions(study, model)
     two_sided = model.solution.sides == ("X", "Y")
-    text = f"X is {sides[0]}. Y is {sides[1]}." if two_sided else f"The sets are {series(sides)}."
+    text = (
+        f"X is {sides[0]}. Y is {sides[1]}."
+        if two_sided
+        else f"Each of these sets is a side: {series(sides)}."
+    )
     report.say(text, lead="Variables.")
 
 

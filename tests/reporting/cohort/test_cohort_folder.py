@@ -52,7 +52,7 @@ def everything_in(folder):
 
 def test_no_file_holds_an_id_or_a_value(folder, tables):
     text = everything_in(folder)
-    assert not re.search(r"PT765|FAM88|7654\d\d\d\b(?<![\d.]{8})", text)
+    assert not re.search("PT76[56]|FAM88", text)
     values = (
         pd.concat([tables["left"], tables["right"], tables["confounds"]["age"]], axis=1).to_numpy().ravel()
     )

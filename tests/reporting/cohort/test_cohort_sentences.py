@@ -6,7 +6,7 @@ import pytest
 
 import smcca
 from smcca.planning.sample_size import overlap_needed
-from smcca.reporting.cohort import verdicts
+from smcca.reporting.cohort import sensitivity, verdicts
 from smcca.reporting.cohort.sensitivity import sensitivity_table, sensitivity_text
 from smcca.reporting.cohort.sufficiency import sufficiency, sufficiency_text
 from tests.examples import confounds_for, linked, with_gaps
@@ -116,6 +116,17 @@ def test_a_link_made_by_a_confound_appears_only_unadjusted(analyse):
     wanted = [smcca.CCA(1, **how).fit(*tables.values(), c).correlations_[0] for how, c in variants]
     assert table["In-sample r"].tolist() == pytest.approx(wanted)
     assert "Under “Unadjusted”, mode 1 has a held-out r of 0.8" in sensitivity_text(analysis, table)
+
+
+def test_a_large_cohorts_variants_are_scored_on_the_first_fold(analyse, monkeypatch):
+    monkeypatch.setattr(sensitivity, "_SLOW_CELLS", 100)
+    monkeypatch.setattr(sensitivity, "_LARGE_FOLD", 10)
+    x, y = linked()
+    confounds = confounds_for(x).iloc[30:]
+    analysis = analyse({"x": with_gaps(x), "y": y, "confounds": confounds}, n_components=1)
+    held_out = sensitivity_table(analysis)["Held-out r"]
+    assert held_out[0] == pytest.approx(analysis.held_out.folds["held_out"][0])
+    assert held_out.tolist() == pytest.approx([held_out[0]] * 4, abs=0.05)
 
 
 def test_a_variant_that_cannot_be_computed_says_why(analyse):

@@ -66,7 +66,7 @@ def test_included_against_excluded_agrees_with_pandas(analyse):
         "Characteristic"
     )
     inside, outside = C["age"].tail(260), C["age"].head(40)
-    assert table.loc["age", "Excluded"] == f"{outside.mean():.2f} ({outside.std():.2f})"
+    assert table.loc["age", "Excluded"] == f"{outside.mean():.1f} ({outside.std():.1f})"
     difference = (outside.mean() - inside.mean()) / np.sqrt((outside.var() + inside.var()) / 2)
     assert table.loc["age", "SMD, excluded"] == round(difference, 2)
     assert table.loc["smoker: 1"].tolist()[:2] == ["130 (50%)", "<5"]
