@@ -42,12 +42,12 @@ def report_page(notebook: NotebookNode, title: str) -> str:
         if cell.cell_type == "markdown":
             parts.append(_MARKDOWN.render(cell.source))
         elif not has_tag(cell, "parameters") and not has_tag(cell, "injected-parameters"):
+            parts.append(_code_html(cell.source))
             for output in cell.outputs:
                 if (role := marks(output).get("role")) in hoisted:
                     hoisted[role].append(Markup(_output_html(output)))
                 else:
                     parts.append(_output_html(output))
-            parts.append(_code_html(cell.source))
     opening = re.match(r"<h1>(.*?)</h1>(.*?)(?=<h2>|\Z)", parts[0], flags=re.DOTALL) if parts else None
     if opening:
         parts[0] = parts[0][opening.end() :]
