@@ -20,12 +20,13 @@ FORMS = {"sparse": (0.2, ""), "quoted as by ukbconv": (0.2, '"'), "full": (1.0, 
 
 _NAMES = [f"{field}-0.0" for field in range(900_001, 900_000 + N_COLUMNS)]
 _WANTED = sorted(np.random.default_rng(0).choice(_NAMES, N_WANTED, replace=False).tolist())
+# Linux's own record, as getrusage would count the parent's peak too.
 _PEAK = """
-import resource, sys
+import re, sys
 from smcca.data.load import load_study
 from smcca.data.spec import StudySpec
 load_study(StudySpec.model_validate_json(sys.stdin.read()))
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+print(int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) * 1024)
 """
 
 

@@ -3,28 +3,31 @@
 import codecs
 import csv
 import io
+import mmap
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
 
-from smcca.arrays import Ints
+from smcca.arrays import Bools, Ints
 from smcca.data.source import Cells, Source, check_size, commonest, find_header, names_key
-from smcca.data.splitting import find_cells, gather
+from smcca.data.splitting import Bytes, find_cells, gather
 from smcca.errors import DataError
 from smcca.limits import LIMITS
+from smcca.threads import thread_map
 
 _DELIMITERS = "\t;|, "  # on a tie the first wins: a comma or a space is the likeliest to be part of a value
 _SAMPLE_BYTES = 2**22
 _SAMPLE_ROWS = 100
 _WIDE_ROW = 20_000  # characters: a few such rows show the layout
-_CHUNK_BYTES = 2**22
+_CHUNK_BYTES = 2**24
 _CELLS_PER_BATCH = 2**20
 _LONGEST_ROW = 2**23
 _COMPRESSION_RATIO = 20  # generous: it only decides whether rows are counted before they are read
@@ -157,32 +160,42 @@ def _refuse_if_large(layout: _Layout, n_columns: int) -> None:
     check_size(lines, n_columns)
 
 
+class _Piece(NamedTuple):
+    """Some whole rows: their bytes, each one's end and number of fields, and their wanted cells."""
+
+    text: Bytes
+    ends: Ints
+    cells: pa.Array  # column after column
+
+
 def _batches(layout: _Layout, wanted: Ints) -> Iterator[tuple[pa.Array, Ints]]:
     """Yield the wanted cells of some data rows, column after column, and those rows' numbers."""
-    capacity = max(_CELLS_PER_BATCH // len(wanted), 1)
-    bounds, ends = np.empty((capacity, len(wanted), 2), np.int32), np.empty((capacity, 2), np.intp)
-    buffer = bytearray(_LONGEST_ROW + _CHUNK_BYTES + 1)
+    cut = partial(_cut, ord(layout.delimiter), wanted)
+    buffer = mmap.mmap(-1, _LONGEST_ROW + _CHUNK_BYTES + 1)  # like a bytearray, but free until it is used
     view = np.frombuffer(buffer, np.uint8)
     held = seen = 0
     with _utf8(layout.path, layout.encoding) as stream:
         while held <= _LONGEST_ROW:
             added = stream.readinto(memoryview(buffer)[held : held + _CHUNK_BYTES])
             held += added
-            at = len(codecs.BOM_UTF8) if seen == 0 and buffer.startswith(codecs.BOM_UTF8) else 0
+            at = len(codecs.BOM_UTF8) if seen == 0 and buffer[: min(held, 3)] == codecs.BOM_UTF8 else 0
             if not added:
                 buffer[held] = ord("\n")
                 held += 1
             # A last CR waits for the next chunk, which may start with its LF.
-            stop = max(buffer.rfind(b"\n", 0, held), buffer.rfind(b"\r", 0, held - 1)) + 1
-            while count := find_cells(view[at:stop], ord(layout.delimiter), wanted, bounds, ends):
-                keep = _data_rows(layout, view[at:stop], ends[:count], seen)
-                offsets, text = gather(view[at:stop], bounds[keep])
-                batch = pa.LargeStringArray.from_buffers(
-                    len(offsets) - 1, *map(pa.py_buffer, (offsets, text))
-                )
-                yield batch, seen + 1 + keep
-                seen += count
-                at += ends[count - 1, 0]
+            stop = buffer.rfind(b"\n", 0, held) + 1 or buffer.rfind(b"\r", 0, held - 1) + 1
+            middle = max(buffer.rfind(b"\n", 0, stop // 2) + 1, at)
+            first, second = thread_map(
+                cut, [view[at:middle], view[middle:stop]], parallel=stop > _SAMPLE_BYTES
+            )
+            if (reached := at + sum(len(piece.text) for piece in first)) < middle:
+                second = cut(view[reached:stop])  # the line end in the middle was within quotes
+            for piece in first + second:
+                keep = _data_rows(layout, piece, seen)
+                cells = piece.cells if keep.all() else piece.cells.filter(np.tile(keep, len(wanted)))
+                yield cells, seen + 1 + np.flatnonzero(keep)
+                seen += len(keep)
+                at += len(piece.text)
             held -= at
             view[:held] = view[at : at + held]
             if not added:
@@ -194,15 +207,29 @@ def _batches(layout: _Layout, wanted: Ints) -> Iterator[tuple[pa.Array, Ints]]:
         )
 
 
-def _data_rows(layout: _Layout, text: np.ndarray, ends: Ints, seen: int) -> Ints:
+def _cut(delimiter: int, wanted: Ints, text: Bytes) -> list[_Piece]:
+    """All the whole rows of `text`, which starts at the start of a row."""
+    capacity = max(_CELLS_PER_BATCH // len(wanted), 1)
+    bounds, ends = np.empty((capacity, len(wanted), 2), np.int32), np.empty((capacity, 2), np.intp)
+    pieces = []
+    while count := find_cells(text, delimiter, wanted, bounds, ends):
+        cells = pa.StringArray.from_buffers(
+            count * len(wanted), *map(pa.py_buffer, gather(text, bounds[:count]))
+        )
+        pieces.append(_Piece(text[: ends[count - 1, 0]], ends[:count].copy(), cells))
+        text = text[ends[count - 1, 0] :]
+    return pieces
+
+
+def _data_rows(layout: _Layout, piece: _Piece, seen: int) -> Bools:
     """Which of these rows are below the header and not blank. One with the wrong fields is refused."""
+    ends, fields = piece.ends.T
     below = np.arange(len(ends)) >= layout.skip - seen
-    regular = ends[:, 1] == layout.width
-    for i in np.flatnonzero(below & ~regular):
-        line = text[ends[i - 1, 0] if i else 0 : ends[i, 0]].tobytes()
+    for i in np.flatnonzero(below & (fields != layout.width)):
+        line = piece.text[ends[i - 1] if i else 0 : ends[i]].tobytes()
         if line.strip(b' \t\r\n\x1a"' + layout.delimiter.encode()):
-            raise DataError(_ragged(layout, seen + 1 + int(i), ends[i, 1]))
-    return np.flatnonzero(below & regular)
+            raise DataError(_ragged(layout, seen + 1 + int(i), fields[i]))
+    return below & (fields == layout.width)
 
 
 def _ragged(layout: _Layout, row: int, fields: int) -> str:

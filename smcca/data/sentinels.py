@@ -12,14 +12,15 @@ _NINES = [10**length - last for length in range(2, 8) for last in (2, 3, 4)]
 _CODES = np.array(
     [sign * code for code in _RUNS + _NINES for sign in (1, -1)] + [-1, -3, -7, -8, -9, -121, -818]
 )
+_CODE_SET = frozenset(_CODES.tolist())
 _MAX_NAMED = 5
 
 
 def suspect_codes(values: Floats) -> list[int]:
     """The usual codes among `values` that lie far outside the range of the others."""
-    values = values[~np.isnan(values)]
-    if not values.size or not np.isin([values.min(), values.max()], _CODES).any():
+    if _CODE_SET.isdisjoint([np.fmin.reduce(values), np.fmax.reduce(values)]):
         return []
+    values = values[~np.isnan(values)]
     coded = np.isin(values, _CODES)
     if coded.all():
         return []

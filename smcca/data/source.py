@@ -57,9 +57,10 @@ def find_header(rows: Sequence[Sequence[str]], keys: Collection[str]) -> int:
     It is the first row that names one of `keys` and is not much emptier than the fullest row; failing that,
     the first that names one; failing that, the first that is full enough.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [len(row) - list(map(str.strip, row)).count("") for row in rows]
     most = max(filled)
-    return max(range(len(rows)), key=lambda i: (names_key(rows[i], keys), 2 * filled[i] > most, -i))
+    candidates = sorted(range(len(rows)), key=lambda i: 2 * filled[i] <= most)
+    return next((i for i in candidates if names_key(rows[i], keys)), candidates[0])
 
 
 def names_key(row: Iterable[str], keys: Collection[str]) -> bool:

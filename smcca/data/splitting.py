@@ -131,11 +131,11 @@ def find_cells(text: Bytes, delimiter: int, wanted: Ints, bounds: NDArray[np.int
 
 
 @kernel()
-def gather(text: Bytes, bounds: NDArray[np.int32]) -> tuple[NDArray[np.int64], Bytes]:
+def gather(text: Bytes, bounds: NDArray[np.int32]) -> tuple[NDArray[np.int32], Bytes]:
     """Copy the cells out unquoted, column after column, as the offsets and bytes of an Arrow string array."""
     n_rows, n_columns, _ = bounds.shape
     out = np.empty((bounds[:, :, 1] - bounds[:, :, 0]).sum(), np.uint8)
-    offsets = np.zeros(n_rows * n_columns + 1, np.int64)
+    offsets = np.zeros(n_rows * n_columns + 1, np.int32)
     size = 0
     for column in range(n_columns):
         for row in range(n_rows):

@@ -64,6 +64,13 @@ class _People:
         return self.rng(0).standard_normal((4 + len(_PLANTED), self.n))
 
     @cached_property
+    def causes(self) -> Floats:
+        """The confounds as the export records them, so that adjusting leaves only the planted factors."""
+        recorded = np.array([self.confound(field) for field in (21003, 31, 22189, 21001)])
+        standard = (recorded - recorded.mean(axis=1, keepdims=True)) / recorded.std(axis=1, keepdims=True)
+        return np.vstack([standard, self.traits[4:]])
+
+    @cached_property
     def own_factors(self) -> Floats:
         return self.rng(1).standard_normal((len(_RATES), _OWN_FACTORS, self.n))
 
@@ -99,14 +106,14 @@ class _People:
         title = fields()[field].title
         planted = [next((size for word, size in words.items() if word in title), 0.0) for words in _PLANTED]
         own = rng.standard_normal(_OWN_FACTORS) * 0.4 / np.sqrt(np.arange(1, _OWN_FACTORS + 1))
-        score = np.r_[0.2 * rng.standard_normal(4), planted] @ self.traits + own @ self.own_factors[study]
+        score = np.r_[0.2 * rng.standard_normal(4), planted] @ self.causes + own @ self.own_factors[study]
         score += 0.7 * rng.standard_normal(self.n)
         gaps = rng.random(self.n) < _RATES[preset][1] * rng.gamma(4, 1 / 4)
         if preset == "ukb-food-preferences":
             values = np.clip(np.round(rng.uniform(4.5, 6.5) + 1.8 * score), 1, 9)
             values[gaps] = rng.choice([-121, -818], gaps.sum())
         else:
-            values = np.round(2 * score if preset == "ukb-refractometry" else np.exp(0.15 * score), 4)
+            values = np.round(2 * score if preset == "ukb-refractometry" else 10 + score, 4)
             values[gaps] = np.nan
         return np.where(self.took_part[study], values, np.nan)
 

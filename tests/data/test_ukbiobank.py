@@ -188,6 +188,21 @@ def test_the_synthetic_export_has_the_papers_overlaps(load):
     assert (nmr & eyes).mean() == pytest.approx(0.055, abs=0.005)
 
 
+def test_the_synthetic_export_links_only_what_was_planted(load):
+    blocks = {"nmr": {"fields": "23400-23459"}, "eyes": {"preset": "ukb-refractometry"}}
+    study = load(
+        example="synthetic-ukbiobank",
+        synthetic_participants=40_000,
+        blocks=blocks,
+        confounds={"preset": "ukb"},
+    )
+    model = smcca.CCA(1, missing="mean", rows="complete-blocks")
+    assert (
+        abs(smcca.cross_validate(model, *study.blocks.values(), confounds=study.confounds).correlations[0])
+        < 0.07
+    )
+
+
 def test_the_catalogue_and_presets_agree_with_the_showcase_extract(shared):
     listed = pd.read_csv(shared / "data" / "ukbiobank" / "fields.csv", index_col="field_id")
     for preset in presets.BLOCKS:

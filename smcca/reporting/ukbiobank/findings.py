@@ -59,9 +59,11 @@ def methods_sentence(pairs: Sequence[Pair]) -> str:
     if others.empty or pd.isna(means.iloc[0]):
         return f"No other method could be compared with {own} on every pair."
     table = method_table(pairs)
-    beaten = table[table["lower"] > 0].index.get_level_values("pair").unique()
+    gains = table.loc[table["lower"] > 0, "difference"]
+    beaten = gains.index.get_level_values("pair").unique()
     clear = (
-        f"Another method is clearly better for {series(beaten)}, with no correction for multiple tests."
+        f"Another method is clearly better for {counted(len(beaten), 'pair')}, by at most "
+        f"{number_text(gains.max(), 3)}, with no correction for multiple tests."
         if len(beaten)
         else "No other method is clearly better for any pair."
     )
