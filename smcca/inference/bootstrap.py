@@ -1,6 +1,7 @@
 """How precise are the weights and loadings? Intervals from resampling families."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from smcca.arguments import check_count
 from smcca.arrays import Bools, Floats
 from smcca.cohort.align import Table
 from smcca.covariance.estimate import Estimate
-from smcca.inference.draws import Redrawn
+from smcca.inference.draws import Redrawn, Unfilled
 from smcca.inference.fitted import Fitted
 from smcca.inference.records import ByMode
 from smcca.models.base import Model
@@ -90,41 +91,49 @@ def bootstrap(
 def bootstrap_of(fitted: Fitted, n_resamples: int = 200, random_state: int | None = 0) -> Bootstrap:
     """`bootstrap` for a fit that the caller already has."""
     check_count("n_resamples", n_resamples, 2)
-    sides, k = fitted.two_sides(), fitted.n_modes
+    sides, fit = fitted.two_sides(), fitted.model.solution.modes
     fitted.count_groups("the bootstrap")
-    fit = fitted.model.solution.modes
     with own_threads():
-        redrawn = Redrawn.of(fitted)
-        whole = redrawn.estimate(np.ones(redrawn.n_families, dtype=np.intp))
-        metric = _metric(fitted, whole)
-        centre = _matched(_modes(fitted, whole), fit.weights, metric)
-
-        def draw(rng: np.random.Generator) -> tuple[Floats, Floats, Floats]:
-            weights, loadings = _matched(_modes(fitted, redrawn.draw(rng)), centre[0], metric)
-            return weights[:, :k], loadings[:, :k], _cosines(weights[:, :k], centre[0], metric)
-
-        streams = np.random.default_rng(random_state).spawn(n_resamples)
-        # Threads only contend where the matrices are small.
-        draws = thread_map(draw, streams, parallel=len(metric) > 100)
-        weights, loadings, cosines = map(np.array, zip(*draws, strict=True))
-
-    # The draws reuse one set of residuals and one filling, so they miss what those cost.
+        centre, draws, mixing = _draws(fitted, np.random.default_rng(random_state).spawn(n_resamples))
+    # The draws reuse one set of residuals, so they miss the degrees of freedom that the confounds cost.
     m, q = len(fitted.overlap), fitted.prepared.design.shape[1]
-    widening = np.sqrt(m / max(m - q, 1) / redrawn.reliability)[:, None]
-    sparse = not isinstance(fitted.model.solution.criterion, Dense)
-    weight_ends = _interval(fit.weights, (weights - centre[0][:, :k]) * widening, reflect=not sparse)
-    loading_ends = np.clip(_interval(fit.loadings, (loadings - centre[1][:, :k]) * widening), -1, 1)
-    tables = [
-        fitted.model.side_table(values, side)
-        for three in ((fit.loadings, *loading_ends), (fit.weights, *weight_ends))
-        for side in (0, 1)
-        for values in three
-    ]
-    similarity = [
-        np.array([column_correlations(one[s], centre[1][s, :k]) for one in loadings]) for s in sides
-    ]
-    mixing = _mixing(cosines, _cosines(centre[0], centre[0], metric))
-    return Bootstrap(*tables, *similarity, mixing)  # type: ignore[arg-type, call-arg]
+    errors = (draws - centre) * np.sqrt(m / max(m - q, 1))
+    dense = isinstance(fitted.model.solution.criterion, Dense)
+    estimates = {
+        "weights": (fit.weights, *_interval(fit.weights, errors[:, 0], reflect=dense)),
+        "loadings": (fit.loadings, *np.clip(_interval(fit.loadings, errors[:, 1]), -1, 1)),
+    }
+    fields: dict[str, Any] = {"mixing": mixing}
+    for side, (name, s) in enumerate(zip("xy", sides, strict=True)):
+        fields[f"{name}_similarity"] = np.array(
+            [column_correlations(one, centre[1, s]) for one in draws[:, 1, s]]
+        )
+        for kind, three in estimates.items():
+            for end, values in zip(("", "_lower", "_upper"), three, strict=True):
+                fields[f"{name}_{kind}{end}"] = fitted.model.side_table(values, side)
+    return Bootstrap(**fields)
+
+
+def _draws(fitted: Fitted, streams: list[np.random.Generator]) -> tuple[Floats, Floats, Floats]:
+    """The (2, p, k) weights and loadings of the original rows, those of each draw, and each mode's mixing."""
+    redrawn, k = Redrawn.of(fitted), fitted.n_modes
+    whole = redrawn.estimate(np.ones(redrawn.n_families, dtype=np.intp))
+    metric, sides = _metric(fitted, whole), [Unfilled.of(fitted, s, redrawn, whole) for s in fitted.sides]
+
+    def solve(estimate: Estimate, target: Floats, rng: np.random.Generator | None) -> tuple[Floats, Floats]:
+        weights, projection = _matched(_modes(fitted, estimate), target, metric)
+        return weights, np.hstack([side.modes(estimate, projection[:, :k], rng) for side in sides])
+
+    original, centre = solve(whole, fitted.model.solution.modes.weights, None)
+
+    def draw(rng: np.random.Generator) -> tuple[Floats, Floats]:
+        weights, modes = solve(redrawn.draw(rng), original, rng)
+        return modes, _cosines(weights[:, :k], original, metric)
+
+    # Threads only contend where the matrices are small.
+    draws, cosines = map(np.array, zip(*thread_map(draw, streams, parallel=len(metric) > 100), strict=True))
+    draws = centre + (draws - centre) * np.concatenate([side.widening for side in sides])[:, None]
+    return centre, draws, _mixing(cosines, _cosines(original, original, metric))
 
 
 def _modes(fitted: Fitted, estimate: Estimate) -> Modes:
@@ -158,13 +167,13 @@ def _cosines(a: Floats, b: Floats, metric: Floats) -> Floats:
 
 
 def _matched(modes: Modes, target: Floats, metric: Floats) -> tuple[Floats, Floats]:
-    """Weights and loadings, in the order and with the signs of the `target` weights; any others follow."""
+    """Weights and projection, in the order and with the signs of the `target` weights; any others follow."""
     cosines = _cosines(target, modes.weights, metric)
     rows, chosen = linear_sum_assignment(cosines**2, maximize=True)
     order = np.r_[chosen, np.setdiff1d(np.arange(cosines.shape[1]), chosen)]
     signs = np.ones(len(order))
     signs[rows] = np.where(cosines[rows, chosen] < 0, -1, 1)
-    return modes.weights[:, order] * signs, modes.loadings[:, order] * signs
+    return modes.weights[:, order] * signs, modes.projection[:, order] * signs
 
 
 def _interval(estimate: Floats, errors: Floats, reflect: bool = True) -> Floats:

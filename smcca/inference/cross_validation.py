@@ -171,7 +171,9 @@ def _sites_to_score(fitted: Fitted) -> tuple[list[Hashable], tuple[Hashable, ...
     cohort = fitted.prepared.cohort
     if cohort.sites is None:
         raise DataError("Leaving one site out needs `sites`, a label for each participant.")
-    has_side, scored, skipped = cohort.has_side(), [], []
+    has_side = cohort.has_side()
+    scored: list[Hashable] = []
+    skipped: list[Hashable] = []
     for site in cohort.sites.remove_unused_categories().categories:
         here = np.asarray(cohort.sites == site)
         both = (np.flatnonzero(here & a & b) for a, b in combinations(has_side.T, 2))

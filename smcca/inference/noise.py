@@ -24,7 +24,7 @@ def noise_correlations(fitted: Fitted, random_state: int | None = 0) -> Floats:
     cells = sum(a * b for a, b in combinations(np.bincount(fitted.prepared.residuals.side), 2))
     correlations = []
     for _ in range(min(-(-600 // cells), _MOST_FITS)):
-        signs = [np.ones(len(cohort)), *(1.0 - 2 * deal(cohort, 2, rng) for _ in cohort.sides[1:])]
+        signs = np.array([np.ones(len(cohort)), *(1 - 2 * deal(cohort, 2, rng) for _ in cohort.sides[1:])])
         blocks = tuple(_flipped(fitted, b, signs[block.side]) for b, block in enumerate(cohort.blocks))
         correlations.append(model.fit_cohort(replace(cohort, blocks=blocks), resampled=True).correlations_)
     return np.mean(correlations, axis=0)

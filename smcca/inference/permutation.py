@@ -48,7 +48,8 @@ def check_exchangeable(fitted: Fitted, x: Floats, y: Floats, design: Floats) -> 
             f"(r = {x_share @ y_share / spread:.2f}), so rows are not exchangeable. {_USE_FLIPS}"
         )
     x_variance, y_variance = (np.exp(log_variance(side, design)) for side in (x, y))
-    if np.mean(x_variance * y_variance) > 1.005 * x_variance.mean() * y_variance.mean():
+    inflation = np.mean(x_variance * y_variance) / (x_variance.mean() * y_variance.mean())
+    if inflation > 1.002 + 4 / len(x):
         raise DataError(
             "A permutation test is not valid here: the variance of both X and Y changes with the confounds, "
             f"so rows are not exchangeable. {_USE_FLIPS}"

@@ -81,7 +81,7 @@ def stability_of(
     cohort = fitted.cohort.take(fitted.prepared.rows)
     sizes = _default_sizes(fitted) if sizes is None else _checked_sizes(sizes, len(cohort))
     if n_repeats is None:
-        n_repeats = int(np.clip(400_000 // (len(cohort) * fitted.prepared.residuals.p), 2, 10))
+        n_repeats = int(np.clip(600_000 // (len(cohort) * fitted.prepared.residuals.p), 2, 10))
     check_count("n_repeats", n_repeats)
     rng, axes = np.random.default_rng(random_state), _first_components(fitted)
     halves = [_halves(cohort, rng) for _ in range(n_repeats)]

@@ -17,6 +17,7 @@ from smcca.models.criteria import Criterion, Dense, Sparse
 from smcca.models.pmd import pmd_modes
 
 _PMD_TOLERANCE = 1e-3  # of a weight; the criterion's error is about its square
+_LANCZOS_FROM = 250  # columns; below this, finding every eigenvalue is as quick
 
 
 @dataclass(frozen=True)
@@ -122,12 +123,31 @@ def largest_singular_value(matrices: Floats) -> Floats:
     if not matrices.size:
         return np.zeros(len(matrices))
     tall = matrices if matrices.shape[1] >= matrices.shape[2] else matrices.mT
+    if tall.shape[2] > _LANCZOS_FROM:
+        return np.array([_lanczos(matrix) for matrix in tall])
     return np.sqrt(np.maximum(np.linalg.eigvalsh(tall.mT @ tall)[:, -1], 0))
+
+
+def _lanczos(tall: Floats) -> float:
+    """The largest singular value. The steps needed grow as the cube root of the width, even for noise."""
+    width = tall.shape[1]
+    vector, previous = np.random.default_rng(0).standard_normal(width), np.zeros(width)
+    vector /= np.linalg.norm(vector)
+    diagonal, beside = [], [0.0]
+    for _ in range(round(8 * width ** (1 / 3))):
+        image = tall @ vector
+        diagonal.append(image @ image)
+        step = image @ tall - diagonal[-1] * vector - beside[-1] * previous
+        beside.append(float(np.linalg.norm(step)))
+        if beside[-1] <= 1e-12 * max(diagonal):
+            break
+        vector, previous = step / beside[-1], vector
+    return float(np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside[1:-1], -1))[-1] ** 0.5)
 
 
 def _narrow(values: Floats) -> Floats:
     """The same rows after a rotation that leaves no more columns than rows."""
-    return values if values.shape[1] <= len(values) else np.linalg.qr(values.T, mode="r").T
+    return values if values.shape[1] <= len(values) else np.linalg.qr(values.T).R.T
 
 
 def _first(columns: Floats, count: int) -> Floats:

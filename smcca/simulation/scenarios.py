@@ -1,6 +1,6 @@
 """Small synthetic cohorts, each with a known answer and something that breaks a naive analysis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,7 +60,7 @@ class Scenario:
                 risk = 1.3 * confounds @ direction / np.linalg.norm(direction)  # an AUC of about 0.8
                 block[rng.random(self.n) < expit(logit(rate) + risk)] = np.nan
             sides.append({f"{name}{b + 1}": block for b, block in enumerate(blocks)})
-        return align_sides(sides, confounds if self.n_confounds else None, family)
+        return replace(align_sides(sides, confounds if self.n_confounds else None), groups=family)
 
     def _values(self, confounds: Floats, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((self.n, 2 * self.p))

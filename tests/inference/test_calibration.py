@@ -40,7 +40,7 @@ def test_the_largest_loadings_are_covered():
 
 
 def test_held_out_correlation_on_confounded_noise_is_zero():
-    assert abs(mean_of(CHECKS["held-out r on noise: strong confounds"], 30)) < 0.06
+    assert abs(mean_of(CHECKS["held-out r on noise: strong confounds, n = 800"], 30)) < 0.045
 
 
 def test_the_script_prints_its_table_and_fails_when_out_of_range(capsys):

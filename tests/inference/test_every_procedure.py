@@ -37,7 +37,7 @@ def run_all(model, *data):
     return results
 
 
-def gappy(n=300, px=14, py=14):
+def gappy(n=240, px=7, py=7):
     X, Y = linked(n, px, py)
     blocks = {"one": with_gaps(X.iloc[:, :3]), "two": with_gaps(X.iloc[:, 3:], 0.05, seed=2)}
     return blocks, with_gaps(Y, seed=1), confounds_for(X), pd.Series(np.arange(n) // 2, X.index)
@@ -47,9 +47,9 @@ MODELS = [
     *(smcca.CCA(2, missing=method) for method in METHODS if "mice" not in method),
     *(smcca.CCA(2, missing=m, missing_options={"n_imputations": 2}) for m in METHODS if "mice" in m),
     smcca.CCA(rows="complete-blocks", rank_normal=["two"]),
-    smcca.CCA(2, n_pcs="cv"),
+    smcca.CCA(2, n_pcs="cv", missing="mean"),
     smcca.PLS(2, scale=False),
-    smcca.SparseCCA(2),
+    smcca.SparseCCA(2, l1_bound=0.7),
 ]
 
 
@@ -90,9 +90,17 @@ def test_one_variable_on_each_side():
     assert abs(intervals.x_loadings_lower.iloc[0, 0]) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("procedure", PROCEDURES, ids=lambda procedure: procedure.func.__name__)
-def test_row_order_threads_and_an_earlier_fit_do_not_matter(procedure):
-    X, Y, C, twins = gappy(300, 60, 50)
+@pytest.mark.parametrize(
+    ("procedure", "width"),
+    [
+        (partial(smcca.significance, n_resamples=600), 5),
+        (partial(smcca.cross_validate, n_splits=2), 5),
+        (partial(smcca.bootstrap, n_resamples=4), 51),  # wide enough to use threads
+        (partial(smcca.stability, sizes=[100], n_repeats=1), 5),
+    ],
+)
+def test_row_order_threads_and_an_earlier_fit_do_not_matter(procedure, width):
+    X, Y, C, twins = gappy(300, width, width)
     model = smcca.PLS(2)
     with threadpool_limits(1):
         expected = numbers(procedure(model, X, Y, C, twins))

@@ -185,3 +185,10 @@ def test_a_palm_matrix_that_does_not_suit_the_data_is_refused():
         permuted(X, Y, permutations=good // 2 + 1)
     with pytest.raises(smcca.DataError, match='method="permutation"'):
         smcca.significance(smcca.CCA(), X, Y, permutations=good)
+
+
+def test_the_models_way_of_handling_gaps_does_not_change_the_p_values():
+    cohort = Scenario(twins=True, skipping=0.15, n_blocks=2).draw(np.random.default_rng(0))
+    a, b = (significance_of(Fitted.of(smcca.CCA(missing=name), cohort), 19) for name in ("shrunk-em", "mean"))
+    np.testing.assert_array_equal(a.null, b.null)
+    np.testing.assert_array_equal(a.observed, b.observed)
