@@ -211,10 +211,10 @@ def _cut(delimiter: int, wanted: Ints, text: Bytes) -> list[_Piece]:
     """All the whole rows of `text`, which starts at the start of a row."""
     capacity = max(_CELLS_PER_BATCH // len(wanted), 1)
     bounds, ends = np.empty((capacity, len(wanted), 2), np.int32), np.empty((capacity, 2), np.intp)
-    pieces = []
-    while count := find_cells(text, delimiter, wanted, bounds, ends):
+    kept, pieces = np.empty_like(text), []
+    while count := find_cells(text, delimiter, wanted, kept, bounds, ends):
         cells = pa.StringArray.from_buffers(
-            count * len(wanted), *map(pa.py_buffer, gather(text, bounds[:count]))
+            count * len(wanted), *map(pa.py_buffer, gather(kept, bounds[:count]))
         )
         pieces.append(_Piece(text[: ends[count - 1, 0]], ends[:count].copy(), cells))
         text = text[ends[count - 1, 0] :]

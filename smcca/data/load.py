@@ -1,6 +1,7 @@
 """From a params file's account of a study to its tables. Each file is read once, whoever asks for it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,8 +31,11 @@ from smcca.data.ukbiobank import presets
 from smcca.data.ukbiobank.names import ID_COLUMNS
 from smcca.errors import DataError
 from smcca.limits import check_limit
+from smcca.threads import thread_map
 
 Variables = Mapping[str, Variable]
+
+_COLUMNS_PER_TASK = 32
 
 
 class _Place(NamedTuple):
@@ -214,8 +218,17 @@ def _file_of(reader: Reader) -> str:
 
 def _block(reader: Reader, variables: Variables) -> pd.DataFrame:
     values = np.empty((len(variables), len(reader.table.ids)))
-    for row, variable in zip(values, variables.values(), strict=True):
-        row[:] = reader.numbers(variable)
+    listed = list(variables.values())
+
+    def fill(part: slice) -> Ledger:
+        own = replace(reader, ledger=Ledger())
+        for row, variable in zip(values[part], listed[part], strict=True):
+            row[:] = own.numbers(variable)
+        return own.ledger
+
+    parts = [slice(j, j + _COLUMNS_PER_TASK) for j in range(0, len(listed), _COLUMNS_PER_TASK)]
+    for counts in thread_map(fill, parts):
+        reader.ledger.absorb(counts)
     reader.ledger.notices += sentinel_notices(
         f"the block {reader.name}", dict(zip(variables, values, strict=True))
     )

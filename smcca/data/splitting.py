@@ -90,13 +90,16 @@ def _end_of_field(text: Bytes, at: int, delimiter: int) -> int:
 
 
 @kernel()
-def find_cells(text: Bytes, delimiter: int, wanted: Ints, bounds: NDArray[np.int32], rows: Ints) -> int:
-    """Locate the fields at ascending positions `wanted`, in as many whole rows as fit. Return how many.
+def find_cells(
+    text: Bytes, delimiter: int, wanted: Ints, kept: Bytes, bounds: NDArray[np.int32], rows: Ints
+) -> int:
+    """Copy out the fields at ascending positions `wanted`, in as many whole rows as fit. Return how many.
 
-    `text` ends with a line end. Fills `bounds` (row, wanted, start and end) and `rows` (row, its end and
-    its number of fields). Spaces before a field are skipped, so a run of spaces is one delimiter.
+    `text` ends with a line end. Fills `kept` with those fields' bytes while they are still in cache,
+    `bounds` (row, wanted, start and end in `kept`) and `rows` (row, its end in `text` and its number of
+    fields). Spaces before a field are skipped, so a run of spaces is one delimiter.
     """
-    at = 0
+    at = n_kept = 0
     for row in range(len(rows)):
         field = found = 0
         while True:
@@ -115,7 +118,10 @@ def find_cells(text: Bytes, delimiter: int, wanted: Ints, bounds: NDArray[np.int
             if at == len(text):
                 return row
             if field == target:
-                bounds[row, found, 0], bounds[row, found, 1] = start, at
+                bounds[row, found, 0], bounds[row, found, 1] = n_kept, n_kept + at - start
+                for i in range(start, at):
+                    kept[np.uint64(n_kept)] = text[np.uint64(i)]
+                    n_kept += 1
                 found += 1
             field += 1
             at += 1

@@ -183,7 +183,9 @@ def test_too_many_variables_are_refused_from_the_header(load, write):
         load(path)
 
 
-def test_memory_does_not_grow_with_the_columns_left_unread(load, write):
+def test_memory_does_not_grow_with_the_columns_left_unread(load, write, monkeypatch):
+    monkeypatch.setattr("smcca.data.delimited._CHUNK_BYTES", 2**20)  # so that both files span many chunks
+
     def peak(n_rows):
         row = ",0.125" * 2000
         path = write(

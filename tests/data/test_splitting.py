@@ -23,8 +23,9 @@ def test_any_text_splits_as_in_pythons_csv_module(pieces, wanted):
     data, wanted = np.frombuffer(bytearray(text.encode()), np.uint8), np.array(sorted(wanted))
     bounds, rows = np.empty((60, len(wanted), 2), np.int32), np.empty((60, 2), np.intp)
 
-    count = find_cells(data, ord(","), wanted, bounds, rows)
-    offsets, out = gather(data, bounds[:count])
+    kept = np.empty_like(data)
+    count = find_cells(data, ord(","), wanted, kept, bounds, rows)
+    offsets, out = gather(kept, bounds[:count])
 
     assert rows[:count, 1].tolist() == [len(row) for row in expected]
     cells = [cell.tobytes().decode() for cell in np.split(out, offsets[1:])[:-1]]
