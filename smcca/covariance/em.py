@@ -52,12 +52,14 @@ def maximise(
     """Run EM, where anything is missing. `steady` and `prior` are as in Likelihood."""
     if max_iter < 1:
         raise DataError(f"max_iter is {max_iter}, but must be at least 1.")
-    if prior is None and nothing_missing(moments, len(block)):
+    if nothing_missing(moments, len(block)):
         products, n = np.asarray(sum(part.products for part in moments)), sum(part.n for part in moments)
-        moment = products / n
-        return Fit(
-            moment, moment if steady is None else (products + STEADYING_ROWS * steady) / (n + STEADYING_ROWS)
+        if prior is not None:
+            products, n = products + sum(prior[1]) * prior[0], n + sum(prior[1])
+        steadied = (
+            products / n if steady is None else (products + STEADYING_ROWS * steady) / (n + STEADYING_ROWS)
         )
+        return Fit(products / n, steadied)
     likelihood = Likelihood(moments, block, steady, prior)
     start = _first_guess(moments, len(block), steady) if start is None else start
     summit = climb(likelihood, start, tolerance, max_iter)

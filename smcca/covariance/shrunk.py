@@ -25,6 +25,7 @@ from smcca.covariance.moments import Moments, block_counts, merged, pattern_mome
 from smcca.covariance.whitening import whitener
 
 _TOLERANCE = 0.01  # standard errors: the root mean square, over entries, of the distance left to go
+_WIDE = 600  # variables; from here the iterations cost far more than the pass over the rows
 _RIDGE = 3.0  # chosen on synthetic cohorts and NHANES splits other than those that the manual reports
 
 
@@ -36,7 +37,11 @@ def shrunk_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_
 def shrunk_block_em(
     moments: Sequence[Moments], block: Ints, side: Ints, max_iter: int = MAX_ITERATIONS, report: bool = True
 ) -> Estimate:
-    """Without `report` only the weights are wanted, and the shrunk covariance stands in for the other."""
+    """Without `report` only the weights are wanted, and the shrunk covariance stands in for the other.
+
+    Then wide data also leaves those with one side out of the joint EM. They still inform its prior, so the
+    weights hardly move, and a complete overlap needs no iteration at all.
+    """
     if nothing_missing(moments, len(block)):
         return maximise(moments, block).estimate()  # the prior would only rescale the cross-covariance
     sides = [
@@ -45,13 +50,13 @@ def shrunk_block_em(
     unrelated = _side_by_side([fit.moment for fit in sides])
     steady = _side_by_side([fit.steadied for fit in sides])
 
-    linking = [side[part.columns[0]] != side[part.columns[-1]] for part in moments]
-    overlap = [part for part, links in zip(moments, linking, strict=True) if links]
+    overlap = [part for part in moments if _links(part, side)]
     share = _imagined_share(overlap, side, [fit.steadied for fit in sides])
-    prior = unrelated, [share * part.n * links for part, links in zip(moments, linking, strict=True)]
+    joint = moments if report or len(block) < _WIDE else overlap
+    prior = unrelated, [share * part.n * _links(part, side) for part in joint]
     tolerance = _TOLERANCE * sum(a * b for a, b in combinations(np.bincount(side), 2)) ** 0.5
     run = partial(maximise, block=block, steady=steady, tolerance=tolerance, max_iter=max_iter)
-    shrunk = run(moments, prior=prior, start=steady)
+    shrunk = run(joint, prior=prior, start=steady)
     plain = run(overlap, start=shrunk.steadied) if report else shrunk
 
     fits = [*sides, shrunk, plain]
@@ -64,6 +69,10 @@ def shrunk_block_em(
         max(fit.last_change for fit in fits),
         _ridge(moments, overlap, side, share),
     )
+
+
+def _links(part: Moments, side: Ints) -> bool:
+    return bool(side[part.columns[0]] != side[part.columns[-1]])
 
 
 def _ridge(
@@ -98,9 +107,9 @@ def _imagined_share(overlap: Sequence[Moments], side: Ints, side_moments: Sequen
     """Imagined rows for each real one, nu / m, by empirical Bayes.
 
     With nu imagined rows, each whitened cross-covariance has prior variance 1 / nu, and is observed with
-    variance 1 / m. Their mean square is the sum of squared canonical correlations over their number. That gives
-    nu / m = 1 / s for a signal-to-noise ratio s. A link is a few modes, not spread over all entries, so once
-    it stands clear of the noise shrinking only costs accuracy: hence the further factor 1 / (1 + s).
+    variance 1 / m. Their mean square is the sum of squared canonical correlations over their number. That
+    gives nu / m = 1 / s for a signal-to-noise ratio s. A link is a few modes, not spread over all entries,
+    so once it stands clear of the noise shrinking only costs accuracy: hence a further 1 / (1 + s).
     """
     counts = block_counts(overlap, side)
     covariance = filled_covariance(overlap, side, side_moments)
