@@ -197,7 +197,8 @@ def test_memory_does_not_grow_with_the_columns_left_unread(load, write, monkeypa
         tracemalloc.stop()
         return used
 
-    assert peak(2000) - peak(500) < 3e6  # the file grows by 18 MB
+    peak(2)  # loads the compiled kernels
+    assert peak(5000) - peak(500) < 3e6  # the file grows by 54 MB
 
 
 def test_read_table_types_each_column(write):
