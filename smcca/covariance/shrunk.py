@@ -22,11 +22,13 @@ from smcca.covariance.em import Fit, independent_moment, maximise, nothing_missi
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.filling import filled_covariance, second_moment, side_slices
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
-from smcca.covariance.whitening import whitener
+from smcca.covariance.whitening import leading_eigenpairs, whitener
 
 _TOLERANCE = 0.01  # standard errors: the root mean square, over entries, of the distance left to go
 _WIDE = 600  # variables; from here the iterations cost far more than the pass over the rows
-_RIDGE = 3.0  # chosen on synthetic cohorts and NHANES splits other than those that the manual reports
+# Both were chosen on synthetic cohorts and NHANES splits other than those that the manual reports.
+_RIDGE = 3.0
+_CAP = 20.0
 
 
 def shrunk_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_ITERATIONS) -> Estimate:
@@ -115,11 +117,25 @@ def _imagined_share(overlap: Sequence[Moments], side: Ints, side_moments: Sequen
     covariance = filled_covariance(overlap, side, side_moments)
     slices = side_slices(side)
     bases = [whitener(covariance[where, where]) for where in slices]
-    signal = cells = 0.0
+    signal = cells = strongest = 0.0
     for a, b in combinations(range(len(slices)), 2):
         whitened = bases[a].T @ covariance[slices[a], slices[b]] @ bases[b]
         # Those who lack one of the two sides add zeros: undo that dilution.
-        signal += np.sum(whitened**2) * counts[a, a] * counts[b, b] / counts[a, b] - whitened.size
+        whitened *= (counts[a, a] * counts[b, b]) ** 0.5 / counts[a, b]
+        signal += np.sum(whitened**2) * counts[a, b] - whitened.size
         cells += whitened.size
+        strongest = max(strongest, _beyond_noise(whitened, counts[a, b]))
     clarity = max(signal / cells, 0.1)
-    return 1 / (clarity * (1 + clarity))
+    # Imagined rows keep the overlap's errors within and between sides from cancelling, which matters as a
+    # mode's correlation nears 1. Among many variables, one such mode barely moves the mean square.
+    return min(1 / (clarity * (1 + clarity)), ((1 - strongest) / max(strongest, 0.01)) ** 2 / _CAP)
+
+
+def _beyond_noise(whitened: Floats, rows: float) -> float:
+    """The first squared canonical correlation, less what noise gives (the edge of Wachter's law)."""
+    a, b = np.divide(whitened.shape, rows)
+    if a + b >= 1:
+        return 0.0
+    noise = ((a * (1 - b)) ** 0.5 + (b * (1 - a)) ** 0.5) ** 2
+    gram = whitened.T @ whitened if b < a else whitened @ whitened.T
+    return float(np.clip((leading_eigenpairs(gram, 1)[0][0] - noise) / (1 - noise), 0, 1))

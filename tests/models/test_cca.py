@@ -167,6 +167,13 @@ def test_default_weights_beat_maximum_likelihood_where_cells_and_overlap_are_sca
     assert min(gains) > 0.02
 
 
+def test_the_prior_does_not_blur_one_strong_mode_among_many_variables():
+    x, y = (pd.DataFrame(np.asarray(side)) for side in smcca.GenerativeModel(60, 60, 0.8).sample(7000))
+    train = with_gaps(x[:3000], 0.3, 0.02), with_gaps(y[:3000], 0.6, 0.02, seed=1)
+    default, likeliest = (smcca.CCA(1, missing=m).fit(*train) for m in ("shrunk-em", "exact-em"))
+    assert default.score(x[3000:], y[3000:]) > likeliest.score(x[3000:], y[3000:]) - 0.003
+
+
 def test_one_missing_cell_barely_moves_the_default():
     x, y = linked(100, 15, 15)
     complete = smcca.CCA(1).fit(x, y)
