@@ -31,7 +31,7 @@ class CrossValidation(ByMode):
 
     correlations: Floats  # (k,) held out: the mean over folds
     in_sample: Floats  # (k,) of the fit to everyone
-    noise: Floats  # (k,) pure noise gives a held-out mean of 0, and less than this at least 95% of the time
+    noise: Floats  # (k,) pure noise gives a held-out mean of 0, and less than this about 95% of the time
     folds: pd.DataFrame  # repeat, fold, mode, n_train, n_test, in_sample, held_out
     pairs: pd.DataFrame  # held out, pair of sides by mode
     skipped: tuple[Hashable, ...]  # sites with too few participants to score; they are always trained on
@@ -112,7 +112,7 @@ def cross_validation_of(
     folds = pd.concat([score.table for score in scores], ignore_index=True)
     pairs = np.mean([score.pairs for score in scores], axis=0)
     # Folds are not independent: each pair of them meets twice, once as training and once as test rows,
-    # which at most doubles the variance of their mean. Repeats reuse the rows, so count for nothing.
+    # which about doubles the variance of their mean. Repeats reuse the rows, so count for nothing.
     n_folds = len(scores) / folds["repeat"].nunique()
     variance = 2 * np.mean([score.noise_variance for score in scores], axis=0) / n_folds
     names = pd.MultiIndex.from_tuples(list(combinations(cohort.sides, 2)))

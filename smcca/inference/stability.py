@@ -78,6 +78,7 @@ def stability_of(
 ) -> Stability:
     """`stability` for a fit that the caller already has."""
     fitted.two_sides()
+    fitted.count_groups("subsampling")
     cohort = fitted.cohort.take(fitted.prepared.rows)
     sizes = _default_sizes(fitted) if sizes is None else _checked_sizes(sizes, len(cohort))
     if n_repeats is None:
