@@ -48,7 +48,7 @@ def literal_residuals(table, confounds):
 
 
 def literal_em(values, imagined=(), n_iter=400):
-    """Textbook EM, a row at a time. Each of `imagined` is (rows, observed columns, their mean, covariance)."""
+    """Textbook EM, a row at a time. Each of `imagined` is (rows, columns seen, their mean, covariance)."""
     values = np.asarray(values)[~np.isnan(np.asarray(values)).all(axis=1)]
     p = values.shape[1]
     kinds, kind = np.unique(~np.isnan(values), axis=0, return_inverse=True)

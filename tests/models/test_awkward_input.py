@@ -81,7 +81,7 @@ def test_bad_settings_are_refused(settings, message):
 
 
 def test_the_rank_normal_transform_hides_no_shared_variable():
-    with pytest.raises(DataError, match="'age' .* also a confound"):
+    with pytest.raises(DataError, match=r"'age' .* also a confound"):
         CCA(rank_normal=True).fit(X.assign(age=C.age), Y, C)
 
 
