@@ -174,7 +174,7 @@ coefficients, checks = grid.line_fits({"cca": sizes[sizes["method"] == "cca"], "
 report.table(
     "log-linear",
     coefficients,
-    "The paper's Figure S17A. The coefficients trade off against each other, so compare predictions "
+    "The paper's Figure S17. The coefficients trade off against each other, so compare predictions "
     "rather than single values. gemmr 0.4 also varies CCA's decay. The median miss is why smcca "
     "simulates each design instead.",
     digits={"median miss": ".0%"},

@@ -15,20 +15,23 @@ from smcca.planning.wishart import Modes, wishart_rows
 from smcca.simulation.generative import spectra
 from smcca.simulation.populations import Populations
 
-_MOST_VARIABLES = 200
-_MOST_VARIABLES_BY_ROW = 100
+_PAIR_MICROSECONDS = 50_000
+_FEWEST_VARIABLES = 10  # a side
 _WEAKEST_R_BY_ROW = 0.2
-_MOST_CELLS = 6_000_000
+_MOST_CELLS = 2_000_000
 
 
 def stand_in(design: Design, overlap: int) -> tuple[Design, int]:
     """A design and overlap of like difficulty, which EM fits quickly; a small design stands for itself.
 
-    Gaps add nearly the same share to each error in both.
+    Gaps cost nearly the same share of the participants in both.
     """
-    most, weakest = (_MOST_VARIABLES_BY_ROW, _WEAKEST_R_BY_ROW) if design.p_um else (_MOST_VARIABLES, 0)
-    px, py = (max(round(p * min(most / design.p, 1)), min(p, 10)) for p in (design.px, design.py))
-    proxy = replace(design, px=px, py=py, r=max(design.r, weakest))
+    proxy = replace(design, r=max(design.r, _WEAKEST_R_BY_ROW)) if design.p_um else design
+    while max(proxy.px, proxy.py) > _FEWEST_VARIABLES:
+        if microseconds_per_pair(proxy, round(2.5 * _difficulty(proxy))) <= _PAIR_MICROSECONDS:
+            break
+        px, py = (max(round(0.85 * p), min(p, _FEWEST_VARIABLES)) for p in (proxy.px, proxy.py))
+        proxy = replace(proxy, px=px, py=py)
     size = overlap * _difficulty(proxy) / _difficulty(design)
     if design.p_um:
         size = min(size, _MOST_CELLS / proxy.p)

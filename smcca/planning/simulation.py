@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,12 +16,13 @@ Draw = Callable[[int, np.random.Generator], dict[str, Floats]]
 
 _CLEAR = 6  # standard errors from the target, past which more draws would hardly move the answer
 _POWER_PRECISION = 0.003
+_STAND_IN_EFFORT = 0.15
 
 
 class Sample:
     """Draws that are kept, and doubled on request. Each batch's seed is the same at every n and r."""
 
-    def __init__(self, draw: Draw, seed: tuple[int, int], first: int, most: float) -> None:
+    def __init__(self, draw: Draw, seed: tuple[int, int], first: int, most: Callable[[float], float]) -> None:
         self._draw, self._seed, self._most = draw, seed, most
         self.count = 0
         self.values: dict[str, Floats] = {}
@@ -33,11 +34,17 @@ class Sample:
         self.count += count
 
     def grow(self, effort: float) -> bool:
-        """Double the draws, unless `effort`, a share of the most that is affordable, is spent."""
-        affordable = 1.5 * self.count <= effort * self._most
+        """Double the draws, unless that is well past the most that this `effort` affords."""
+        affordable = 1.5 * self.count <= self._most(effort)
         if affordable:
             self._add(self.count)
         return affordable
+
+    def filled(self, effort: float) -> "Sample":
+        """With about 2,000 draws, or as many as `effort` affords."""
+        while self.count < 2000 and self.grow(effort):
+            pass
+        return self
 
     def mean(self, name: str) -> tuple[float, float]:
         """With its standard error."""
@@ -79,30 +86,31 @@ class Simulation:
         """The power or the mean error."""
         samples = [self._observed, self._null] if criterion == "power" else self._error(criterion)[2]
         for sample in samples:
-            while sample.count < 2000 and sample.grow(effort):
-                pass
+            sample.filled(effort)
         if criterion != "power":
             return self._error(criterion)[0]
         return float(np.mean(self._observed.values["log"] > self._null.quantile("log", 1 - ALPHA)[0]))
 
     def _error(self, criterion: str) -> tuple[float, float, list[Sample]]:
         """The mean, its standard error, and the samples worth growing, the noisier first."""
-        mean, se = self._complete.mean(criterion)
         if not self.design.has_gaps:
-            return mean, se, [self._complete]
+            return *self._complete.mean(criterion), [self._complete]
         added, added_se = self._added.mean(criterion)
-        if self._stand_in is not self:
-            reference = self._stand_in.expected_complete(criterion)
-            scale = np.clip(mean / reference, 0, 10) if reference > 0 else 1
-            added, added_se = scale * added, scale * added_se
-        parts = sorted([(se, 0, self._complete), (added_se, 1, self._added)], reverse=True)
+        if self._stand_in is self:
+            base = self._complete
+            mean, se = base.mean(criterion)
+        else:  # the stand-in says how far gaps are from simply losing their share of the cross-products
+            base = self._thinned
+            mean, se = base.mean(criterion)
+            whole, thinned = (
+                sample.filled(_STAND_IN_EFFORT).mean(criterion)[0]
+                for sample in (self._stand_in._complete, self._stand_in._thinned)
+            )
+            scale = np.clip(mean / thinned, 0, 10) if thinned > 0 else 1
+            added, added_se = scale * (whole + added - thinned), scale * added_se
+        parts = sorted([(se, 0, base), (added_se, 1, self._added)], reverse=True)
         worthwhile = [sample for part, _, sample in parts if part >= parts[0][0] / 2]
         return mean + added, math.hypot(se, added_se), worthwhile
-
-    def expected_complete(self, criterion: str) -> float:
-        while self._complete.grow(0.1):
-            pass
-        return self._complete.mean(criterion)[0]
 
     def _power_shortfall(self, power: float, effort: float) -> tuple[float, float]:
         """Power itself saturates at 1, so compare the critical value with a low quantile of the strength."""
@@ -121,9 +129,10 @@ class Simulation:
     def _sample(self, stream: int, draw: Draw) -> Sample:
         cost = microseconds_per_draw(self.design)
         if self.design.method == "cca":  # its draws are cheap only in bulk
-            return Sample(draw, (self._seed, stream), 256, min(max(5e5 / cost, 4096), 32_768))
-        first = 2 ** int(np.clip(math.log2(2e4 / cost), 4, 8))
-        return Sample(draw, (self._seed, stream), first, min(max(1.2e6 / cost, 256), 32_768))
+            first, most = 256, max(5e5 / cost, 4096)
+        else:
+            first, most = 2 ** int(np.clip(math.log2(2e4 / cost), 4, 8)), max(1.2e6 / cost, 256)
+        return Sample(draw, (self._seed, stream), first, lambda effort: effort * min(most, 32_768))
 
     @cached_property
     def _complete(self) -> Sample:
@@ -134,6 +143,12 @@ class Simulation:
             return fit_errors(fits, truth, self.overlap, for_errors)
 
         return self._sample(0, draw)
+
+    @cached_property
+    def _thinned(self) -> Sample:
+        """Complete studies with as many rows as observe any two variables together."""
+        rows = max(round(self.overlap * (1 - self.design.p_um) ** 2), self.design.fewest)
+        return self._complete if rows == self.overlap else Simulation(self.design, rows, self._seed)._complete
 
     @cached_property
     def _observed(self) -> Sample:
@@ -166,7 +181,6 @@ class Simulation:
         design, overlap = self._stand_in.design, self._stand_in.overlap
         cost = gaps.microseconds_per_pair(design, overlap)
         first = 2 ** int(np.clip(math.log2(1e5 / cost), 2, 5))
-        most = max(1.5e6 / cost, 16)
-        return Sample(
-            lambda count, rng: gaps.added_errors(design, overlap, count, rng), (self._seed, 3), first, most
-        )
+        draw = partial(gaps.added_errors, design, overlap)
+        # These fits are slow, so nearly all of them go to the criterion that decides.
+        return Sample(draw, (self._seed, 3), first, lambda effort: max(effort**2 * 8e6 / cost, effort * 32))

@@ -81,9 +81,9 @@ class Findings:
         why = {
             "cca": "The published values are read by eye. The paper measures loadings in a finite "
             "test sample, which raises its figure at large r.",
-            "pls": "The need per variable rises with the number of variables (range in brackets), so "
-            "the mean depends on the grid. The paper's runs from 2 to 128 a side, less the costliest "
-            "cells, which did not finish.",
+            "pls": "The need per variable rises with the number of variables (range in brackets), so the "
+            "mean depends on the grid. The paper's runs from 2 to 128 a side, but some of its simulations "
+            "were too costly to finish, which may lower its mean at small r.",
         }
         for method in PER_VARIABLE:
             for index, r in enumerate(PER_VARIABLE.index.intersection(means.index)):
