@@ -40,17 +40,23 @@ def twelve_blocks() -> Tables:
 SHAPES = {
     "500 rows, 20 + 20": Shape(partial(two_blocks, 500, 20, 20, sigma_u=0.4)),
     "500,000 rows, 50 + 50": Shape(partial(two_blocks, 500_000, 50, 50)),
-    "10,000 rows, 2,000 + 50": Shape(partial(two_blocks, 10_000, 2_000, 50)),
-    "10,000 rows, 1,000 + 1,000": Shape(partial(two_blocks, 10_000, 1_000, 1_000)),
+    "10,000 rows, 2,000 + 50, no cells missing": Shape(partial(two_blocks, 10_000, 2_000, 50, p_um=0)),
+    "10,000 rows, 1,000 + 1,000, no cells missing": Shape(partial(two_blocks, 10_000, 1_000, 1_000, p_um=0)),
     "20,000 rows, 12 blocks of 20": Shape(twelve_blocks),
     "20,000 rows, 100 + 100, 40% of cells missing": Shape(partial(two_blocks, 20_000, 100, 100, p_um=0.4)),
     "300 rows, 1,000 + 100, ridge": Shape(partial(two_blocks, 300, 1_000, 100, sigma_u=0.4), {"ridge": 0.5}),
     "300 rows, 1,000 + 100, n_pcs": Shape(partial(two_blocks, 300, 1_000, 100, sigma_u=0.4), {"n_pcs": 20}),
 }
+# A report is some thirty fits, which for these takes too long to be a benchmark.
+FIT_ONLY = {
+    "10,000 rows, 2,000 + 50": Shape(partial(two_blocks, 10_000, 2_000, 50)),
+    "10,000 rows, 1,000 + 1,000": Shape(partial(two_blocks, 10_000, 1_000, 1_000)),
+}
 
 
 def library(shape: Shape) -> float:
-    return in_g(partial(CCA(**shape.settings).fit, *shape.make()), repeats=2)
+    CCA().fit(*two_blocks(500, 5, 5))  # loads the compiled code
+    return in_g(partial(CCA(**shape.settings).fit, *shape.make()), repeats=1)
 
 
 def report(shape: Shape) -> float:
@@ -58,6 +64,6 @@ def report(shape: Shape) -> float:
 
 
 ROWS = [
-    *(Row(f"fit: {name}", None, "G", partial(library, shape)) for name, shape in SHAPES.items()),
+    *(Row(f"fit: {name}", None, "G", partial(library, shape)) for name, shape in (SHAPES | FIT_ONLY).items()),
     *(Row(f"report: {name}", None, "s", partial(report, shape)) for name, shape in SHAPES.items()),
 ]
