@@ -8,13 +8,13 @@ from numba import njit
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def kernel(*signature: Any, **options: Any) -> Callable[[F], F]:
+def kernel(signature: Any = None, **options: Any) -> Callable[[F], F]:
     """Compile without the GIL, so that threads share the work, and keep the code for the next process."""
 
     def decorate(function: F) -> F:
         try:
-            return cast(F, njit(*signature, cache=True, nogil=True, **options)(function))
+            return cast(F, njit(signature, cache=True, nogil=True, **options)(function))
         except RuntimeError:  # a read-only container has no folder for the cache, so each process compiles
-            return cast(F, njit(*signature, nogil=True, **options)(function))
+            return cast(F, njit(signature, nogil=True, **options)(function))
 
     return decorate
