@@ -28,7 +28,7 @@ def main() -> int:
         for row in import_module(f"benchmarks.{topic}").ROWS:
             if arguments.only not in row.name:
                 continue
-            value = row.measure()
+            value = float(row.measure())
             miss = row.target is not None and value > row.target
             missed |= miss
             target = "" if row.target is None else f"{row.target:g} {row.unit}{' MISSED' * miss}"
