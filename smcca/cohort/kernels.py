@@ -9,7 +9,7 @@ from smcca.compiled import kernel
 # One signature for arrays of any layout, writable or not, so that each kernel compiles once.
 FLOATS = types.Array(types.float64, 2, "A", readonly=True)
 BOOLS = types.Array(types.boolean, 2, "A", readonly=True)
-_INTS = types.Array(types.intp, 1, "A", readonly=True)
+INTS = types.Array(types.intp, 1, "A", readonly=True)
 _VECTOR = types.Array(types.float64, 1, "C", readonly=True)
 _MATRIX = types.float64[:, ::1]
 _MASK = types.boolean[:, ::1]
@@ -18,7 +18,7 @@ _TILE = 128  # rows; long enough runs for a column-major source, few enough cach
 REORDER = {"reassoc", "contract"}  # lets sums vectorise, and leaves NaN and infinity meaningful
 
 
-@kernel((FLOATS, _INTS, _INTS))
+@kernel((FLOATS, INTS, INTS))
 def any_observed(values: Floats, rows: Ints, columns: Ints) -> Bools:
     """Whether each of `rows` (-1 for none) has a value in any of `columns`."""
     found = np.zeros(len(rows), dtype=np.bool_)
@@ -39,7 +39,7 @@ def any_observed(values: Floats, rows: Ints, columns: Ints) -> Bools:
     return found
 
 
-@kernel((FLOATS, _INTS, _INTS, _MATRIX, types.intp))
+@kernel((FLOATS, INTS, INTS, _MATRIX, types.intp))
 def gather(values: Floats, rows: Ints, columns: Ints, out: Floats, offset: int) -> None:
     """Copy values[rows][:, columns] into `out`, from its column `offset` on."""
     if values.strides[1] <= values.strides[0]:

@@ -39,7 +39,7 @@ def climb(likelihood: Likelihood, start: Floats, tolerance: float, max_iter: int
         if reached is None:
             history.clear()
             try:
-                reached = likelihood.at(point.moment + likelihood.em_step(point, point.gradient))
+                reached = likelihood.at(point.moment + point.em_step)
             except np.linalg.LinAlgError:
                 break  # the likelihood rises without limit toward a singular covariance
         taken, bent = reached.moment - point.moment, point.gradient - reached.gradient

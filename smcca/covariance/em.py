@@ -12,6 +12,7 @@ from smcca.covariance.estimate import Estimate
 from smcca.covariance.likelihood import STEADYING_ROWS, Likelihood
 from smcca.covariance.moments import Moments, block_counts, pattern_moments
 from smcca.errors import DataError
+from smcca.threads import own_threads
 
 _TOLERANCE = 1e-3  # standard errors
 
@@ -62,7 +63,8 @@ def maximise(
         return Fit(products / n, steadied)
     likelihood = Likelihood(moments, block, steady, prior)
     start = _first_guess(moments, len(block), steady) if start is None else start
-    summit = climb(likelihood, start, tolerance, max_iter)
+    with own_threads():
+        summit = climb(likelihood, start, tolerance, max_iter)
     moment = likelihood.completed(summit.point)
     return Fit(moment, summit.point.moment, summit.n_iter, summit.converged, summit.last_change)
 

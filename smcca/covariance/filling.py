@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.residuals import Pattern, Residuals
 from smcca.covariance.cells import expect_gaps
-from smcca.covariance.likelihood import invert, submatrix
+from smcca.covariance.dense import invert, take
 from smcca.covariance.moments import UNUSED, Moments
 from smcca.threads import row_chunks, thread_map
 
@@ -36,8 +36,9 @@ class _Filler:
         partial = len(own) < len(moment) - 1
         if not partial and not has_gaps:
             return cls(here, None, None)
-        precision = invert(submatrix(moment, own))[0]
-        return cls(here, precision, precision @ moment[np.append(own, -1), :-1] if partial else None)
+        known = np.append(own, len(moment) - 1)
+        precision = invert(take(moment, known, known))[0]
+        return cls(here, precision, precision @ moment[known, :-1] if partial else None)
 
     def __call__(self, values: Floats, gaps: Bools | None) -> Floats:
         values = values[:, self.here]

@@ -1,8 +1,8 @@
 """The Gaussian likelihood of incomplete data, and the metric in which to climb it.
 
 The parameter S is the (p + 1, p + 1) second moment of the variables and a constant, which carries the mean.
-For pattern k with columns o, K = inv(S[o, o]) and expected products T, the gradient is
-G = sum over k of (K T K - n_k K) placed at [o, o], and one EM step is S + S G S / n.
+With K = inv(S), and T the products of all n rows that are expected given what was observed, one EM step goes
+to T / n, and the gradient is G = K (T - n S) K.
 """
 
 from collections.abc import Sequence
@@ -10,37 +10,24 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import lapack
 
 from smcca.arrays import Floats, Ints
+from smcca.covariance.conditional import Conditional, Gaussian
+from smcca.covariance.dense import add_at, mirror, product, sandwich, take
 from smcca.covariance.moments import Moments, block_counts
 from smcca.threads import thread_map
 
 # Where variables approach rows the likelihood has no maximum. This many imagined rows give it one.
 STEADYING_ROWS = 10.0
 
-
-def invert(matrix: Floats) -> tuple[Floats, float]:
-    """The inverse and log determinant. Raises LinAlgError unless the matrix is positive definite."""
-    factor, failed = lapack.dpotrf(matrix.T)
-    if failed or not np.isfinite(log_determinant := 2 * np.log(factor.diagonal()).sum()):
-        raise np.linalg.LinAlgError("not positive definite")
-    half = lapack.dtrtri(factor, overwrite_c=True)[0]
-    return half @ half.T, float(log_determinant)
-
-
-def submatrix(matrix: Floats, columns: Ints) -> Floats:
-    """The rows and columns of these variables and of the constant."""
-    at = np.append(columns, len(matrix) - 1)
-    return matrix if len(at) == len(matrix) else matrix.take(at, axis=0).take(at, axis=1)
+Piece = tuple[Ints, Ints, Floats]  # rows, columns, and what to add there
 
 
 @dataclass(frozen=True)
-class Point:
-    moment: Floats
-    precision: Floats
+class Point(Gaussian):
     log_likelihood: float
     gradient: Floats
+    em_step: Floats
 
 
 class Likelihood:
@@ -80,40 +67,40 @@ class Likelihood:
 
     def at(self, moment: Floats) -> Point:
         """Evaluate. Raises LinAlgError unless `moment` is positive definite."""
-        whole = invert(moment)
-        p = len(moment) - 1
-
-        def term(task: tuple[Moments, float]) -> tuple[float, Floats]:
-            part, extra = task
-            complete = len(part.columns) == p
-            precision, log_determinant = whole if complete else invert(submatrix(moment, part.columns))
-            products, of_gaps = part.expected(precision)
-            if self.prior is not None and extra:
-                products = products + extra * submatrix(self.prior, part.columns)
-            n = part.n + extra
-            if self.steady is not None and part is host:
-                products, n = products + self.n_steady * self.steady, n + self.n_steady
-            pulled = precision @ products
-            fit = n * log_determinant + of_gaps + np.trace(pulled) - n * len(precision)
-            pulled.flat[:: len(pulled) + 1] -= n
-            return -fit / 2, pulled @ precision
-
-        tasks = list(zip(self.moments, self.prior_rows, strict=True))
-        host = next((part for part in self.moments if len(part.columns) == p), None)
-        if host is None and self.steady is not None:
-            host = Moments(np.arange(p), 0, np.zeros(moment.shape))
-            tasks.append((host, 0.0))
+        whole, tasks = Gaussian.of(moment), zip(self.moments, self.prior_rows, strict=True)
+        excess, fit = -self.n * moment, self.n_steady * whole.log_determinant
+        if self.steady is not None:
+            excess += self.n_steady * self.steady
         # Threads go to the patterns where those are many, and otherwise to each pattern's rows.
-        terms = thread_map(term, tasks) if len(tasks) > 8 and p > 50 else map(term, tasks)
-        log_likelihood, gradient = 0.0, np.zeros(moment.shape)
-        for (part, _), (value, slope) in zip(tasks, terms, strict=True):
-            log_likelihood += value
-            _add_at(gradient, np.append(part.columns, p), slope)
-        return Point(moment, whole[0], log_likelihood, (gradient + gradient.T) / 2)
+        many = len(self.moments) > 8 and len(moment) > 50
+        for log_determinants, pieces in (thread_map if many else map)(
+            lambda task: self._expected(whole, *task), tasks
+        ):
+            fit += log_determinants
+            for piece in pieces:
+                add_at(excess, *piece)
+        fit += np.vdot(whole.precision, excess)
+        gradient = sandwich(whole.precision, excess)
+        excess /= self.n
+        mirror(excess)
+        return Point(moment, whole.precision, whole.log_determinant, -fit / 2, gradient, excess)
 
-    def em_step(self, point: Point, gradient: Floats) -> Floats:
-        step = point.moment @ gradient @ point.moment
-        return (step + step.T) / (2 * self.n)
+    def _expected(self, whole: Gaussian, part: Moments, imagined: float) -> tuple[float, list[Piece]]:
+        """One pattern's sum of log determinants of what its rows observe, and its share of T."""
+        n, known = part.n + imagined, np.append(part.columns, len(whole.moment) - 1)
+        given = Conditional(whole, known) if len(known) < len(whole.moment) else None
+        if part.has_gaps:
+            products, of_gaps = part.expected(given.known_precision() if given else whole.precision)
+        else:
+            products, of_gaps = part.products, 0.0
+        if self.prior is not None and imagined:
+            products = products + imagined * take(self.prior, known, known)
+        pieces = [(known, known, products)]
+        if given:
+            rest, cross = given.rest, product(given.slopes, products)
+            own = product(cross, given.slopes.T) + n * given.covariance
+            pieces += [(rest, known, cross), (known, rest, cross.T), (rest, rest, own)]
+        return n * (given or whole).log_determinant + of_gaps, pieces
 
     def scoring_step(self, point: Point, gradient: Floats) -> Floats:
         """An approximation to Fisher scoring: the EM step, plus what EM loses to each kind of missingness.
@@ -121,30 +108,24 @@ class Likelihood:
         EM divides by all n rows, though only some have a given pair of variables. Each added term makes up
         that difference on the part of a block, or of a variable, that the others do not predict.
         """
-        own = 1 / point.precision.diagonal()
-        extra = gradient * self._absence
-        for block in self._blocks:
-            unpredicted = invert(point.precision[block, block])[0]
-            extra[block] = unpredicted @ extra[block]
-            extra[:, block] = extra[:, block] @ unpredicted
-        extra += gradient * self._gaps * own * own[:, None]
-        return self.em_step(point, gradient) + (extra + extra.T) / 2
+        own, everything = 1 / point.precision.diagonal(), np.arange(len(gradient))
+        step = gradient * self._absence
+        for b in self._blocks:
+            unpredicted = Conditional(point, np.delete(everything, b)).covariance
+            step[b, b.stop :] = product(unpredicted, step[b, b.stop :])
+            step[: b.start, b] = product(step[: b.start, b], unpredicted)
+            step[b, b] = sandwich(unpredicted, step[b, b])
+        step += gradient * self._gaps * own * own[:, None]
+        step += sandwich(point.moment, gradient) / self.n
+        mirror(step)
+        return step
 
     def completed(self, point: Point) -> Floats:
         """The expected second moment of all but the steadying rows: one last EM step, without them."""
-        moment = point.moment + self.em_step(point, point.gradient)
+        moment = point.moment + point.em_step
         if self.steady is None:
             return moment
         return (self.n * moment - self.n_steady * self.steady) / (self.n - self.n_steady)
-
-
-def _add_at(total: Floats, at: Ints, part: Floats) -> None:
-    """total[at, at] += part, by runs of consecutive columns."""
-    edges = [0, *(np.flatnonzero(np.diff(at) > 1) + 1).tolist(), len(at)]
-    runs = [(slice(a, b), slice(at[a], at[b - 1] + 1)) for a, b in pairwise(edges)]
-    for rows, target_rows in runs:
-        for columns, target_columns in runs:
-            total[target_rows, target_columns] += part[rows, columns]
 
 
 def _with_constant(counts: Floats, n: float) -> Floats:

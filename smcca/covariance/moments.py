@@ -52,8 +52,6 @@ class Moments:
 
     def expected(self, precision: Floats) -> tuple[Floats, float]:
         """The expected products, and the sum over rows of the log determinant of their gaps' precision."""
-        if not self.has_gaps:
-            return self.products, 0.0
 
         def step(chunk: tuple[Floats, Bools | None]) -> tuple[Floats, float]:
             (values, gaps), update = chunk, np.zeros(precision.shape)

@@ -1,0 +1,75 @@
+"""Algebra on the symmetric matrices of EM. Large products are cut into strips, which threads share."""
+
+import numpy as np
+from numba import types
+from scipy.linalg import lapack
+
+from smcca.arrays import Floats, Ints
+from smcca.cohort.kernels import FLOATS, INTS
+from smcca.compiled import kernel
+from smcca.threads import thread_map
+
+_STRIP = 200  # rows
+_TILE = 32
+
+
+@kernel((types.float64[:, :],))
+def mirror(matrix: Floats) -> None:
+    """Copy the upper triangle onto the lower, a tile at a time."""
+    p = len(matrix)
+    for top in range(0, p, _TILE):
+        for left in range(0, top + 1, _TILE):
+            for i in range(top, min(top + _TILE, p)):
+                for j in range(left, min(left + _TILE, i)):
+                    matrix[i, j] = matrix[j, i]
+
+
+@kernel((types.float64[:, ::1], INTS, INTS, FLOATS))
+def add_at(total: Floats, rows: Ints, columns: Ints, part: Floats) -> None:
+    """total[np.ix_(rows, columns)] += part"""
+    for i, row in enumerate(rows):
+        target, source = total[row], part[i]
+        for j, column in enumerate(columns):
+            target[np.uintp(column)] += source[j]
+
+
+def take(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
+    """matrix[np.ix_(rows, columns)], for ascending positions. The whole matrix is not copied."""
+    matrix = matrix if len(rows) == len(matrix) else matrix.take(rows, axis=0)
+    return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, axis=1)
+
+
+def invert(matrix: Floats) -> tuple[Floats, float]:
+    """The inverse and log determinant. Raises LinAlgError unless the matrix is positive definite."""
+    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+    if failed or not np.isfinite(log_determinant := 2 * np.log(factor.diagonal()).sum()):
+        raise np.linalg.LinAlgError("not positive definite")
+    inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
+    mirror(inverse)
+    return inverse, float(log_determinant)
+
+
+def _strips(size: int) -> list[slice]:
+    count = -(-size // _STRIP)
+    return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
+
+
+def product(a: Floats, b: Floats) -> Floats:
+    """a @ b"""
+    if len(a) <= 2 * _STRIP:
+        return a @ b
+    out = np.empty((len(a), b.shape[1]))
+    list(thread_map(lambda rows: np.matmul(a[rows], b, out=out[rows]), _strips(len(a))))
+    return out
+
+
+def sandwich(outer: Floats, inner: Floats) -> Floats:
+    """outer @ inner @ outer, of two symmetric matrices. Only its upper triangle is multiplied out."""
+    out = np.empty(outer.shape)
+
+    def strip(rows: slice) -> None:
+        np.matmul(outer[rows] @ inner, outer[:, rows.start :], out=out[rows, rows.start :])
+
+    list(thread_map(strip, _strips(len(out))))
+    mirror(out)
+    return out
