@@ -13,7 +13,7 @@ from smcca.arrays import Floats
 from smcca.covariance.likelihood import Likelihood, Point
 
 MAX_ITERATIONS = 1_000
-_HISTORY_CELLS = 30_000_000  # bounds the memory of L-BFGS
+_HISTORY_CELLS = 20_000_000  # bounds the memory of L-BFGS
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,21 @@ class Summit:
     last_change: float  # the largest that the last step made to a correlation
 
 
+@dataclass(frozen=True)
+class _Move:
+    taken: Floats
+    bent: Floats  # how far the gradient fell
+    scored: Floats  # how far the scoring step fell
+    curvature: float
+
+
 def climb(likelihood: Likelihood, start: Floats, tolerance: float, max_iter: int = MAX_ITERATIONS) -> Summit:
     """Climb until the maximum is within `tolerance` standard errors, in every direction."""
     point = likelihood.at(start)
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=min(12, max(_HISTORY_CELLS // start.size, 2)))
-    taken = np.zeros(start.shape)
+    history: deque[_Move] = deque(maxlen=min(12, max(_HISTORY_CELLS // start.size, 2)))
+    taken, scoring = np.zeros(start.shape), likelihood.scoring_step(point)
     for n_iter in range(1, max_iter + 1):
-        step = _direction(likelihood, point, history)
+        step = _direction(point.gradient, scoring, history)
         slope = float(np.vdot(point.gradient, step))  # twice the squared distance to go, in standard errors
         converged = bool(abs(slope) < 2 * tolerance**2)
         if converged or n_iter == max_iter:
@@ -43,22 +51,25 @@ def climb(likelihood: Likelihood, start: Floats, tolerance: float, max_iter: int
             except np.linalg.LinAlgError:
                 break  # the likelihood rises without limit toward a singular covariance
         taken, bent = reached.moment - point.moment, point.gradient - reached.gradient
+        point, previous, scoring = reached, scoring, likelihood.scoring_step(reached)
         if (curvature := np.vdot(taken, bent)) > 0:
-            history.append((taken, bent, float(curvature)))
-        point = reached
+            history.append(_Move(taken, bent, previous - scoring, float(curvature)))
     scale = np.sqrt(point.moment.diagonal())
     return Summit(point, n_iter, converged, float(np.abs(taken / scale / scale[:, None]).max()))
 
 
-def _direction(likelihood: Likelihood, point: Point, history: deque[tuple[Floats, Floats, float]]) -> Floats:
-    """The two-loop recursion of L-BFGS, with the scoring step as its first guess."""
-    gradient, shares = point.gradient.copy(), []
-    for moved, bent, curvature in reversed(history):
-        shares.append(np.vdot(moved, gradient) / curvature)
-        gradient -= shares[-1] * bent
-    step = likelihood.scoring_step(point, gradient)
-    for (moved, bent, curvature), share in zip(history, reversed(shares), strict=True):
-        step += (share - np.vdot(bent, step) / curvature) * moved
+def _direction(gradient: Floats, scoring: Floats, history: deque[_Move]) -> Floats:
+    """The two-loop recursion of L-BFGS, with the scoring step as its first guess.
+
+    That step is linear in the gradient, so past steps stand in for scoring the corrected gradient afresh.
+    """
+    gradient, step, shares = gradient.copy(), scoring.copy(), []
+    for move in reversed(history):
+        shares.append(np.vdot(move.taken, gradient) / move.curvature)
+        gradient -= shares[-1] * move.bent
+        step -= shares[-1] * move.scored
+    for move, share in zip(history, reversed(shares), strict=True):
+        step += (share - np.vdot(move.bent, step) / move.curvature) * move.taken
     return step
 
 

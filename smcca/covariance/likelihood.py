@@ -102,21 +102,21 @@ class Likelihood:
             pieces += [(rest, known, cross), (known, rest, cross.T), (rest, rest, own)]
         return n * (given or whole).log_determinant + of_gaps, pieces
 
-    def scoring_step(self, point: Point, gradient: Floats) -> Floats:
+    def scoring_step(self, point: Point) -> Floats:
         """An approximation to Fisher scoring: the EM step, plus what EM loses to each kind of missingness.
 
         EM divides by all n rows, though only some have a given pair of variables. Each added term makes up
         that difference on the part of a block, or of a variable, that the others do not predict.
         """
-        own, everything = 1 / point.precision.diagonal(), np.arange(len(gradient))
-        step = gradient * self._absence
+        own, everything = 1 / point.precision.diagonal(), np.arange(len(point.moment))
+        step = point.gradient * self._absence
         for b in self._blocks:
             unpredicted = Conditional(point, np.delete(everything, b)).covariance
             step[b, b.stop :] = product(unpredicted, step[b, b.stop :])
             step[: b.start, b] = product(step[: b.start, b], unpredicted)
             step[b, b] = sandwich(unpredicted, step[b, b])
-        step += gradient * self._gaps * own * own[:, None]
-        step += sandwich(point.moment, gradient) / self.n
+        step += point.gradient * self._gaps * own * own[:, None]
+        step += point.em_step
         mirror(step)
         return step
 

@@ -10,7 +10,7 @@ priors vanish as the overlap grows, and change nothing on complete data.
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -21,7 +21,7 @@ from smcca.covariance.ascent import MAX_ITERATIONS
 from smcca.covariance.em import Fit, independent_moment, maximise, nothing_missing
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.filling import filled_covariance, second_moment, side_slices
-from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
+from smcca.covariance.moments import UNUSED, Moments, block_counts, merged, pattern_moments
 from smcca.covariance.whitening import leading_eigenpairs, whitener
 
 _TOLERANCE = 0.01  # standard errors: the root mean square, over entries, of the distance left to go
@@ -113,19 +113,20 @@ def _imagined_share(overlap: Sequence[Moments], side: Ints, side_moments: Sequen
     gives nu / m = 1 / s for a signal-to-noise ratio s. A link is a few modes, not spread over all entries,
     so once it stands clear of the noise shrinking only costs accuracy: hence a further 1 / (1 + s).
     """
-    counts = block_counts(overlap, side)
-    covariance = filled_covariance(overlap, side, side_moments)
-    slices = side_slices(side)
-    bases = [whitener(covariance[where, where]) for where in slices]
+    counts, widths, slices = block_counts(overlap, side), np.bincount(side), side_slices(side)
+    # A side with as many variables as rows fits any other perfectly, which says nothing of the link.
+    pairs = [(a, b) for a, b in combinations(range(len(slices)), 2) if widths[[a, b]].max() < counts[a, b]]
+    covariance = filled_covariance(overlap, side, side_moments) if pairs else UNUSED
+    bases = {s: whitener(covariance[slices[s], slices[s]]) for s in set(chain(*pairs))}
     signal = cells = strongest = 0.0
-    for a, b in combinations(range(len(slices)), 2):
+    for a, b in pairs:
         whitened = bases[a].T @ covariance[slices[a], slices[b]] @ bases[b]
         # Those who lack one of the two sides add zeros: undo that dilution.
         whitened *= (counts[a, a] * counts[b, b]) ** 0.5 / counts[a, b]
         signal += np.sum(whitened**2) * counts[a, b] - whitened.size
         cells += whitened.size
         strongest = max(strongest, _beyond_noise(whitened, counts[a, b]))
-    clarity = max(signal / cells, 0.1)
+    clarity = max(signal / max(cells, 1), 0.1)
     # Imagined rows keep the overlap's errors within and between sides from cancelling, which matters as a
     # mode's correlation nears 1. Among many variables, one such mode barely moves the mean square.
     return min(1 / (clarity * (1 + clarity)), ((1 - strongest) / max(strongest, 0.01)) ** 2 / _CAP)
