@@ -106,7 +106,7 @@ def _solution(criterion: Any, modes: Any, scorer: Any, counts: Any, **plain: Any
     return Solution(
         criterion=Sparse(**criterion) if "l1_bound" in criterion else Dense(**criterion),
         modes=Modes(**modes),
-        scorer=Scorer(_steps(**scorer["steps"]), scorer["side_moments"]),
+        scorer=Scorer(**scorer | {"steps": _steps(**scorer["steps"])}),
         counts=Counts(**counts),
         **plain,
     )

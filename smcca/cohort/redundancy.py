@@ -91,13 +91,14 @@ def _neighbourhoods(sample: Floats, observed: Bools, q: int, active: Bools) -> I
     filled /= np.maximum(np.linalg.norm(filled, axis=0), 1e-30)
     # The precision of a slightly ridged correlation matrix, up to a factor, through the smaller Gram matrix.
     if len(filled) < p:
-        precision = np.eye(p) - filled.T @ np.linalg.solve(
-            filled @ filled.T + 0.01 * np.eye(len(filled)), filled
-        )
+        half = _inverse_root(filled @ filled.T).T @ filled
+        diagonal = 1 - np.einsum("ij,ij->j", half, half)  # the precision is I - half' half
     else:
-        precision = np.linalg.inv(filled.T @ filled + 0.01 * np.eye(p))
-    diagonal = precision.diagonal()
-    closeness = np.abs(precision) / np.sqrt(np.outer(diagonal, diagonal))
+        half = _inverse_root(filled.T @ filled).T
+        diagonal = np.einsum("ij,ij->j", half, half)
+    half /= np.sqrt(diagonal)
+    closeness = half.T @ half
+    np.abs(closeness, out=closeness)
     np.fill_diagonal(closeness, 0)
     # Alternate two signs of a relation: a strong partial correlation, and little variance of one's own.
     seeds = np.column_stack([np.argsort(-closeness.max(axis=1)), np.argsort(-diagonal)]).ravel()
@@ -117,6 +118,11 @@ def _neighbourhoods(sample: Floats, observed: Bools, q: int, active: Bools) -> I
         misses = 0 if active.sum() < before else misses + 1
         if misses == _MOST_MISSES:
             return
+
+
+def _inverse_root(gram: Floats) -> Floats:
+    """B with B B' = inv(gram + 0.01 I)."""
+    return lapack.dtrtri(lapack.dpotrf(gram + 0.01 * np.eye(len(gram)))[0])[0]
 
 
 def _complete_rows(data: Residuals, design: Floats, columns: Ints) -> tuple[Floats, Floats, float]:

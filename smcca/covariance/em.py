@@ -73,18 +73,6 @@ def nothing_missing(moments: Sequence[Moments], p: int) -> bool:
     return all(len(part.columns) == p and not part.has_gaps for part in moments)
 
 
-def independent_moment(moments: Sequence[Moments], p: int) -> Floats:
-    """The second moment of uncorrelated variables with these data's variances, gaps counting as 0."""
-    squares, counts = np.zeros(p), np.zeros(p)
-    for part in moments:
-        if part.stored is None:
-            squares[part.columns] += sum(np.einsum("ij,ij->j", values, values) for values, _ in part.rows)
-        else:
-            squares[part.columns] += part.stored.diagonal()[:-1]
-        counts[part.columns] += part.n
-    return np.diag(np.append(np.where(squares > 0, squares, counts) / counts, 1))
-
-
 def _first_guess(moments: Sequence[Moments], p: int, steady: Floats | None) -> Floats:
     """The products with zero for all that is missing, rescaled to each variable's own variance."""
     total = np.zeros((p + 1, p + 1)) if steady is None else STEADYING_ROWS * steady
@@ -111,8 +99,11 @@ def unbounded_pair(moments: Sequence[Moments], block: Ints, spare: int = 1) -> t
 
 def block_em(moments: Sequence[Moments], block: Ints, max_iter: int = MAX_ITERATIONS) -> Estimate:
     """Maximum likelihood from each pattern's moments; steadied where too few rows leave it no maximum."""
-    steady = independent_moment(moments, len(block)) if unbounded_pair(moments, block, spare=20) else None
-    return maximise(moments, block, steady=steady, max_iter=max_iter).estimate()
+    if not unbounded_pair(moments, block, spare=20):
+        return maximise(moments, block, max_iter=max_iter).estimate()
+    # The top is then almost flat in directions that no data informs, so the tolerance is for each entry.
+    steady, tolerance = np.eye(len(block) + 1), _TOLERANCE * len(block)
+    return maximise(moments, block, steady=steady, tolerance=tolerance, max_iter=max_iter).estimate()
 
 
 def mean_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_ITERATIONS) -> Estimate:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from smcca.arrays import Floats
 
+Bases = tuple[Floats | None, ...]
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -16,3 +18,4 @@ class Estimate:
     converged: bool = True
     last_change: float = 0.0  # of any correlation, in the last iteration
     ridge: tuple[float, ...] = ()  # by side: what CCA should use where it has no penalty of its own
+    bases: Bases = ()  # by side, if any is narrowed: the arrays above are then of its axes, not its variables

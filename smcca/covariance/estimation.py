@@ -12,6 +12,7 @@ from smcca.cohort.pairs import pairwise_correlations
 from smcca.cohort.prepare import Counts, Prepared, dropped_table, prepare
 from smcca.cohort.records import variable_labels
 from smcca.covariance.methods import check_method, estimate
+from smcca.covariance.narrowing import widened
 from smcca.errors import DataError
 from smcca.threads import own_threads
 
@@ -58,6 +59,7 @@ def estimate_covariance(
         )
     _check_variables_meet(prepared)
     result = estimate(prepared.residuals, missing, missing_options, np.random.default_rng(random_state))
+    result = widened(result, prepared.residuals.side)
     labels = pd.Index(variable_labels(prepared.steps.variables()))
     fit = prepared.steps.regression
     return CovarianceResult(

@@ -1,6 +1,6 @@
 """Fill what a participant lacks of a side with its conditional mean, given the rest of that side alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -21,6 +21,10 @@ def side_slices(side: Ints) -> list[slice]:
     return [slice(a, b) for a, b in pairwise(edges)]
 
 
+def _among(columns: Ints, side: slice) -> slice:
+    return slice(*np.searchsorted(columns, [side.start, side.stop]))
+
+
 @dataclass(frozen=True)
 class _Filler:
     """Fills one side for the participants who have the same columns of it."""
@@ -30,12 +34,13 @@ class _Filler:
     extension: Floats | None  # from them to the whole side; None if they are the whole side
 
     @classmethod
-    def of(cls, columns: Ints, side: slice, moment: Floats, has_gaps: bool) -> "_Filler":
-        here = slice(*np.searchsorted(columns, [side.start, side.stop]))
+    def of(cls, columns: Ints, side: slice, moment_of: Callable[[], Floats], has_gaps: bool) -> "_Filler":
+        here = _among(columns, side)
         own = columns[here] - side.start
-        partial = len(own) < len(moment) - 1
+        partial = len(own) < side.stop - side.start
         if not partial and not has_gaps:
             return cls(here, None, None)
+        moment = moment_of()
         known = np.append(own, len(moment) - 1)
         precision = invert(take(moment, known, known))[0]
         return cls(here, precision, precision @ moment[known, :-1] if partial else None)
@@ -59,19 +64,20 @@ class _Filler:
 
 
 def fill_side(
-    data: Residuals, side: int, moment: Floats, projection: Floats | None = None
+    data: Residuals, side: int, moment_of: Callable[[], Floats], projection: Floats | None = None
 ) -> tuple[Ints, Floats]:
     """Fill one side for all who have a block of it, given that side's (p_s + 1, p_s + 1) second moment.
 
+    That is asked for only if there is something to fill.
     Returns their ascending positions in the cohort and their rows, times `projection` if given.
     """
     where = side_slices(data.side)[side]
     holders = [k for k in data.patterns if (data.side[k.columns] == side).any()]
     rows = np.sort(np.concatenate([k.rows for k in holders] or [np.empty(0, dtype=np.intp)]))
-    out = np.empty((len(rows), len(moment) - 1 if projection is None else projection.shape[1]))
+    out = np.empty((len(rows), where.stop - where.start if projection is None else projection.shape[1]))
     for pattern in holders:
-        gaps = pattern.gaps if pattern.gaps.any() else None
-        filler = _Filler.of(pattern.columns, where, moment, gaps is not None)
+        gaps = pattern.gaps if pattern.gaps[:, _among(pattern.columns, where)].any() else None
+        filler = _Filler.of(pattern.columns, where, moment_of, gaps is not None)
 
         def fill(chunk: slice, k: Pattern = pattern, f: _Filler = filler, g: Bools | None = gaps) -> None:
             filled = f(k.values[chunk], None if g is None else g[chunk])
@@ -90,7 +96,7 @@ def filled_covariance(moments: Sequence[Moments], side: Ints, side_moments: Sequ
 
 def _filled(part: Moments, side: Ints, side_moments: Sequence[Floats]) -> Iterator[Floats]:
     fillers = [
-        _Filler.of(part.columns, where, moment, part.has_gaps)
+        _Filler.of(part.columns, where, moment.view, part.has_gaps)
         for where, moment in zip(side_slices(side), side_moments, strict=True)
     ]
     if part.rows:

@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from smcca.cohort.residuals import Residuals
 from smcca.covariance.em import exact_em, mean_em
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.imputed import mean, mice, mice_em, softimpute, softimpute_em
+from smcca.covariance.narrowing import narrowed
 from smcca.covariance.pairwise import pairwise
 from smcca.covariance.shrunk import shrunk_em
 from smcca.errors import ConvergenceWarning, DataError
@@ -28,6 +30,8 @@ METHODS: dict[str, Callable[..., Estimate]] = {
     "mice": mice,
     "pairwise": pairwise,
 }
+# These treat every direction among a block's gap-free variables alike.
+_NARROWING = ("shrunk-em", "mean+em", "softimpute+em", "mean", "softimpute")
 
 
 def check_method(missing: str, options: Mapping[str, Any] | None = None) -> None:
@@ -43,10 +47,11 @@ def check_method(missing: str, options: Mapping[str, Any] | None = None) -> None
 def estimate(
     data: Residuals, missing: str, options: Mapping[str, Any] | None, rng: np.random.Generator
 ) -> Estimate:
-    """Run one method, and warn if it did not converge."""
+    """Run one method, and warn if it did not converge. Wide data may give a narrowed estimate."""
     check_method(missing, options)
     with threads_for(data.p):
-        result = METHODS[missing](data, rng, **(options or {}))
+        data, bases = narrowed(data) if missing in _NARROWING else (data, ())
+        result = replace(METHODS[missing](data, rng, **(options or {})), bases=bases)
     if not result.converged:
         default = "" if missing == "shrunk-em" else "use missing='shrunk-em', "
         warnings.warn(

@@ -18,7 +18,7 @@ from scipy.linalg import block_diag
 from smcca.arrays import Floats, Ints
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.ascent import MAX_ITERATIONS
-from smcca.covariance.em import Fit, independent_moment, maximise, nothing_missing
+from smcca.covariance.em import Fit, maximise, nothing_missing
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.filling import filled_covariance, second_moment, side_slices
 from smcca.covariance.moments import UNUSED, Moments, block_counts, merged, pattern_moments
@@ -92,7 +92,7 @@ def fit_side(
 ) -> Fit:
     """One side's own EM, which knows nothing of the other."""
     own, p = merged(part.within(where.start, where.stop) for part in moments), where.stop - where.start
-    steady, blocks = independent_moment(own, p), block[where] - block[where.start]
+    steady, blocks = np.eye(p + 1), block[where] - block[where.start]
     return maximise(own, blocks, steady=steady, tolerance=tolerance, max_iter=max_iter)
 
 

@@ -5,7 +5,7 @@ from scipy.linalg import eigh, lapack
 
 from smcca.arrays import Floats
 
-_NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds only rounding error
+NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds only rounding error
 
 
 def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -> Floats:
@@ -20,12 +20,12 @@ def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -
         if not failed:
             basis = lapack.dtrtri(factor)[0]
             # The inverse's diagonal shows a near-singular side even where every pivot looks sound.
-            if (np.einsum("ij,ij->i", basis, basis) * metric.diagonal()).max() < 1 / _NULL_VARIANCE:
+            if (np.einsum("ij,ij->i", basis, basis) * metric.diagonal()).max() < 1 / NULL_VARIANCE:
                 return basis
         n_pcs = p
     variances, axes = leading_eigenpairs(covariance, n_pcs)
     variances = (1 - ridge) * variances + ridge
-    real = variances > _NULL_VARIANCE * variances[0]
+    real = variances > NULL_VARIANCE * variances[0]
     return axes[:, real] / np.sqrt(variances[real])
 
 

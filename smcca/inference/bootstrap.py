@@ -1,11 +1,11 @@
 """How precise are the weights and loadings? Intervals from resampling families."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 from scipy.optimize import linear_sum_assignment
 
 from smcca.arguments import check_count
@@ -17,13 +17,16 @@ from smcca.inference.fitted import Fitted
 from smcca.inference.records import ByMode
 from smcca.models.base import Model
 from smcca.models.criteria import Dense
-from smcca.models.modes import Modes, model_units, ratio, solve_modes
+from smcca.models.modes import Modes, solve_modes
+from smcca.models.scaling import Scaled, ratio
 from smcca.models.scoring import column_correlations
 from smcca.threads import own_threads, thread_map
 
 # Two modes whose gap is under 2.5 standard errors turn into each other by about this much, as a cosine.
 NEAR_TIE = 0.2
 _SPARE_MODES = 2  # fitted beyond those reported, so that the last can be matched, and found to be tied
+
+Metric = Callable[[Floats], Floats]  # multiplies (p, k) weights by the matrix of an inner product
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,7 +121,7 @@ def _draws(fitted: Fitted, streams: list[np.random.Generator]) -> tuple[Floats, 
     """The (2, p, k) weights and loadings of the original rows, those of each draw, and each mode's mixing."""
     redrawn, k = Redrawn.of(fitted), fitted.n_modes
     whole = redrawn.estimate(np.ones(redrawn.n_families, dtype=np.intp))
-    metric, sides = _metric(fitted, whole), [Unfilled.of(fitted, s, redrawn, whole) for s in fitted.sides]
+    metric, sides = _metric(fitted, whole), [Unfilled.of(fitted, s, redrawn, whole) for s in (0, 1)]
 
     def solve(estimate: Estimate, target: Floats, rng: np.random.Generator | None) -> tuple[Floats, Floats]:
         weights, projection = _matched(_modes(fitted, estimate), target, metric)
@@ -131,7 +134,7 @@ def _draws(fitted: Fitted, streams: list[np.random.Generator]) -> tuple[Floats, 
         return modes, _cosines(weights[:, :k], original, metric)
 
     # Threads only contend where the matrices are small.
-    draws, cosines = map(np.array, zip(*thread_map(draw, streams, parallel=len(metric) > 100), strict=True))
+    draws, cosines = map(np.array, zip(*thread_map(draw, streams, parallel=len(original) > 100), strict=True))
     draws = centre + (draws - centre) * np.concatenate([side.widening for side in sides])[:, None]
     return centre, draws, _mixing(cosines, _cosines(original, original, metric))
 
@@ -145,28 +148,28 @@ def _modes(fitted: Fitted, estimate: Estimate) -> Modes:
     )
 
 
-def _metric(fitted: Fitted, estimate: Estimate) -> Floats:
+def _metric(fitted: Fitted, estimate: Estimate) -> Metric:
     """The inner product in which the model's weights are orthogonal, or for sparse CCA nearly so."""
-    criterion = fitted.model.solution.criterion
-    factor = model_units(estimate, fitted.model.units(fitted.prepared))
-    covariance = estimate.for_weights * np.outer(factor, factor)
-    ridges = criterion.ridge if isinstance(criterion, Dense) else (1.0, 1.0)
-    return block_diag(
-        *(
-            (1 - ridge) * covariance[s, s] + ridge * np.eye(s.stop - s.start)
-            for s, ridge in zip(fitted.sides, ridges, strict=True)
-        )
-    )
+    solution = fitted.model.solution
+    scaled = Scaled.of(estimate, solution.side, fitted.model.units(fitted.prepared))
+    ridges = solution.criterion.ridge if isinstance(solution.criterion, Dense) else (1.0, 1.0)
+    factor, ridge = scaled.factor[:, None], np.array(ridges)[solution.side, None]
+
+    def times(weights: Floats) -> Floats:
+        parts = [one.times(estimate.for_weights, (factor * weights)[one.variables]) for one in scaled.sides]
+        return (1 - ridge) * factor * np.vstack(parts) + ridge * weights
+
+    return times
 
 
-def _cosines(a: Floats, b: Floats, metric: Floats) -> Floats:
+def _cosines(a: Floats, b: Floats, metric: Metric) -> Floats:
     """Of each column of weights in a with each in b, both sides together."""
-    pulled_a, pulled_b = metric @ a, metric @ b
+    pulled_a, pulled_b = metric(a), metric(b)
     lengths = np.outer(np.einsum("pk,pk->k", a, pulled_a), np.einsum("pk,pk->k", b, pulled_b))
     return ratio(a.T @ pulled_b, np.sqrt(np.maximum(lengths, 0)))
 
 
-def _matched(modes: Modes, target: Floats, metric: Floats) -> tuple[Floats, Floats]:
+def _matched(modes: Modes, target: Floats, metric: Metric) -> tuple[Floats, Floats]:
     """Weights and projection, in the order and with the signs of the `target` weights; any others follow."""
     cosines = _cosines(target, modes.weights, metric)
     rows, chosen = linear_sum_assignment(cosines**2, maximize=True)

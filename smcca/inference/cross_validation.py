@@ -17,8 +17,8 @@ from smcca.errors import DataError
 from smcca.inference.fitted import Fitted, each_that_fits, families
 from smcca.inference.records import ByMode
 from smcca.models.base import Model
-from smcca.models.modes import ratio
 from smcca.models.multiset import MultisetCCA, named_sets
+from smcca.models.scaling import ratio
 from smcca.models.scoring import column_correlations
 from smcca.threads import own_threads
 

@@ -13,13 +13,15 @@ import numpy as np
 from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.deconfound import pattern_codes
 from smcca.cohort.records import Cohort
+from smcca.cohort.residuals import Pattern, Residuals
 from smcca.covariance.em import block_em
-from smcca.covariance.estimate import Estimate
+from smcca.covariance.estimate import Bases, Estimate
 from smcca.covariance.moments import Moments
+from smcca.covariance.narrowing import Axes, narrowed, side_axes
 from smcca.covariance.shrunk import shrunk_block_em
 from smcca.inference.fitted import Fitted, families
 from smcca.models.criteria import Dense
-from smcca.models.modes import ratio
+from smcca.models.scaling import ratio
 from smcca.threads import row_chunks
 
 # A block that fewer than this share of its side's participants lack is filled, like scattered cells.
@@ -33,7 +35,7 @@ _JITTER = 1e-9  # added to each variance, so that a variable may go constant in 
 @dataclass(frozen=True)
 class _Pattern:
     columns: Ints
-    values: Floats  # (n_k, p_k + 1), with a last column of ones
+    values: Floats  # (n_k, p_k)
     family: Ints  # (n_k,)
 
     def moments(self, counts: Ints) -> Moments | None:
@@ -41,16 +43,14 @@ class _Pattern:
         counts, p = counts[self.family], len(self.columns)
         rows = np.flatnonzero(counts)
         if len(rows) < p and len(self.family) < p:
-            return (
-                Moments.of(self.columns, np.repeat(self.values[:, :-1], counts, axis=0))
-                if len(rows)
-                else None
-            )
+            return Moments.of(self.columns, np.repeat(self.values, counts, axis=0)) if len(rows) else None
         products = np.zeros((p + 1, p + 1))
         for chunk in row_chunks(len(rows), p):
-            weighted = self.values[rows[chunk]]
-            weighted *= np.sqrt(counts[rows[chunk], None])
-            products += weighted.T @ weighted
+            weighted, root = self.values[rows[chunk]], np.sqrt(counts[rows[chunk]])
+            weighted *= root[:, None]
+            products[:p, :p] += weighted.T @ weighted
+            products[p, :p] += root @ weighted
+        products[:p, p], products[p, p] = products[p, :p], counts.sum()
         products[range(p), range(p)] += _JITTER * counts.sum()
         return Moments(self.columns, counts.sum(), products) if len(rows) else None
 
@@ -61,8 +61,9 @@ class Redrawn:
 
     patterns: tuple[_Pattern, ...]
     n_families: int
-    block: Ints
+    block: Ints  # of each axis
     side: Ints
+    bases: Bases
     shrunk: bool
     reliability: Floats  # (p,) the share of each variable's variance that is left after filling
     hidden_error: Floats  # (p,) the standard error of its covariances that a fixed filling hides
@@ -80,9 +81,10 @@ class Redrawn:
                 for side, where in zip(fitted.filled, fitted.sides, strict=True)
                 if held[where].any()
             ]
-            values = np.ascontiguousarray(np.hstack([*parts, np.ones((len(rows), 1))]))
-            patterns.append(_Pattern(np.flatnonzero(held), values, family[rows]))
-            squares[held] += np.einsum("ij,ij->j", values, values)[:-1]
+            values = np.ascontiguousarray(np.hstack(parts))
+            patterns.append(Pattern(rows, np.flatnonzero(held), values, np.broadcast_to(False, values.shape)))
+            squares[held] += np.einsum("ij,ij->j", values, values)
+        filled, bases = narrowed(Residuals(tuple(patterns), data.block, data.side))
         n_values, observed = present.sum(axis=0)[data.block], np.zeros(data.p)
         for pattern in data.patterns:
             observed[pattern.columns] += (~pattern.gaps).sum(axis=0) / n_values[pattern.columns]
@@ -91,8 +93,9 @@ class Redrawn:
         # where s is the share observed. It adds d / s to n times a covariance's variance; filled, only d s.
         hidden = np.sqrt((1 - reliability) * (1 + observed) / observed / n_values)
         likeliest = fitted.model.missing == "exact-em" or fitted.model.missing.endswith("+em")
+        drawable = tuple(_Pattern(k.columns, k.values, family[k.rows]) for k in filled.patterns)
         return cls(
-            tuple(patterns), family.max() + 1, data.block, data.side, not likeliest, reliability, hidden
+            drawable, family.max() + 1, filled.block, filled.side, bases, not likeliest, reliability, hidden
         )
 
     def estimate(self, counts: Ints) -> Estimate:
@@ -102,8 +105,9 @@ class Redrawn:
             found = shrunk_block_em(moments, self.block, self.side, _ITERATIONS, report=False)
         else:
             found = block_em(moments, self.block, max_iter=_ITERATIONS)
-        jitter = _JITTER * np.eye(len(self.block))
-        return replace(found, for_weights=found.for_weights + jitter, for_report=found.for_report + jitter)
+        covariance = found.for_weights.copy()
+        covariance.flat[:: len(covariance) + 1] += _JITTER
+        return replace(found, for_weights=covariance, for_report=covariance, bases=self.bases)
 
     def draw(self, rng: np.random.Generator) -> Estimate:
         """Draw families with replacement, again if a block is left with no one."""
@@ -121,23 +125,27 @@ class Redrawn:
 class Unfilled:
     """Turns one side's modes in a draw into what they would be without the filling."""
 
-    where: slice
+    axes: Axes  # of the draws
     lost: Floats  # (p_s, p_s) the fit's covariance less that of the filled rows
-    root: Floats  # (p_s, p_s) a square root of the fit's covariance
+    root: Floats | None  # (p_s, any) a square root of the fit's covariance, if filling hides any error
     hidden_error: Floats  # (p_s,)
     reliability: Floats  # (p_s,)
     units: Floats | None  # (p_s,) for a model that works in the variables' own units
     unit_length: bool  # of the weights; otherwise the scores have unit variance
 
     @classmethod
-    def of(cls, fitted: Fitted, where: slice, redrawn: Redrawn, whole: Estimate) -> "Unfilled":
-        covariance, criterion = fitted.estimate.for_weights[where, where], fitted.model.solution.criterion
-        variances, axes = np.linalg.eigh(covariance)
+    def of(cls, fitted: Fitted, side: int, redrawn: Redrawn, whole: Estimate) -> "Unfilled":
+        solution, covariance = fitted.model.solution, fitted.estimate.for_weights
+        of_fit, of_draws = (side_axes(solution.side, e.bases)[side] for e in (fitted.estimate, whole))
+        where, criterion, root = of_fit.variables, solution.criterion, None
+        if redrawn.hidden_error[where].max() > 1e-6:
+            variances, vectors = np.linalg.eigh(of_fit.own(covariance))
+            root = of_fit.widen(vectors * np.sqrt(np.maximum(variances, 0)))
         units = fitted.model.units(fitted.prepared)
         return cls(
-            where,
-            covariance - whole.for_weights[where, where],
-            axes * np.sqrt(np.maximum(variances, 0)),
+            of_draws,
+            of_fit.covariance(covariance) - of_draws.covariance(whole.for_weights),
+            root,
             redrawn.hidden_error[where],
             redrawn.reliability[where],
             None if units is None else units[where],
@@ -151,17 +159,17 @@ class Unfilled:
 
     def modes(self, draw: Estimate, projection: Floats, rng: np.random.Generator | None) -> Floats:
         """(2, p_s, k) weights and loadings. With `rng`, they have the sampling error that filling hides."""
-        covariance, projection = draw.for_weights[self.where, self.where] + self.lost, projection[self.where]
-        if rng is not None and self.hidden_error.max() > 1e-6:
-            error = self.root @ rng.standard_normal(self.root.shape) * self.hidden_error
-            covariance += error + error.T
-        sd = np.sqrt(np.maximum(covariance.diagonal(), 0))[:, None]
-        if self.units is None:
-            weights = projection * sd
-        else:  # filling shrank each covariance, and no standardising has made up for it
+        projection = projection[self.axes.variables]
+        if self.units is not None:  # filling shrank each covariance, and no standardising has made up for it
             projection = projection / self.reliability[:, None]
-            weights = projection / self.units[:, None]
-        with_scores = covariance @ projection
+        variances = self.axes.variances(draw.for_weights) + self.lost.diagonal()
+        with_scores = self.axes.times(draw.for_weights, projection) + self.lost @ projection
+        if rng is not None and self.root is not None:  # the error is root @ noise, plus its transpose
+            noise = rng.standard_normal(self.root.shape[::-1]) * self.hidden_error
+            variances += 2 * np.einsum("pr,rp->p", self.root, noise)
+            with_scores += self.root @ (noise @ projection) + noise.T @ (self.root.T @ projection)
+        sd = np.sqrt(np.maximum(variances, 0))[:, None]
+        weights = projection * sd if self.units is None else projection / self.units[:, None]
         score_sd = np.sqrt(np.maximum(np.einsum("pk,pk->k", projection, with_scores), 0))
         weights = ratio(weights, np.linalg.norm(weights, axis=0) if self.unit_length else score_sd)
         return np.array([weights, np.clip(ratio(with_scores, sd * score_sd), -1, 1)])

@@ -15,9 +15,11 @@ from smcca.cohort.records import Cohort
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.filling import fill_side, side_slices
 from smcca.covariance.moments import pattern_moments
+from smcca.covariance.narrowing import narrowed, side_axes
 from smcca.covariance.shrunk import fit_side
 from smcca.errors import DataError
 from smcca.models.base import Model
+from smcca.models.scaling import Scaled
 from smcca.models.two_sided import TwoSidedModel
 from smcca.threads import threads_for
 
@@ -69,6 +71,10 @@ class Fitted:
     def sides(self) -> list[slice]:
         return side_slices(self.prepared.residuals.side)
 
+    @cached_property
+    def scaled(self) -> Scaled:
+        return Scaled.of(self.estimate, self.prepared.residuals.side, self.model.units(self.prepared))
+
     def two_sides(self) -> tuple[slice, slice]:
         _check_two_sided(self.model)
         x, y = self.sides
@@ -81,13 +87,17 @@ class Fitted:
 
     @cached_property
     def filled(self) -> tuple[FilledSide, ...]:
-        data, sides = self.prepared.residuals, []
-        with threads_for(data.p):
+        whole, sides = self.prepared.residuals, []
+        with threads_for(whole.p):
+            data, bases = narrowed(whole)
             moments = pattern_moments(data)
-            for side, where in enumerate(self.sides):
+            for side, one in enumerate(side_axes(whole.side, bases)):
                 # Any fill from one side alone is valid, so a rough one will do.
-                fit = fit_side(moments, data.block, where, tolerance=0.1 * (where.stop - where.start))
-                sides.append(FilledSide(*fill_side(data, side, fit.steadied)))
+                fit = fit_side(
+                    moments, data.block, one.axes, tolerance=0.1 * (one.axes.stop - one.axes.start)
+                )
+                rows, values = fill_side(data, side, fit.steadied.view)
+                sides.append(FilledSide(rows, one.widen(values.T).T))
         return tuple(sides)
 
     def refit(self, cohort: Cohort) -> Model:

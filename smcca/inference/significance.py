@@ -19,7 +19,7 @@ from smcca.inference.records import ByMode
 from smcca.inference.statistics import Resampled, statistic_for
 from smcca.models.base import Model
 from smcca.models.criteria import Criterion
-from smcca.models.modes import ratio
+from smcca.models.scaling import ratio
 from smcca.models.scoring import column_correlations
 from smcca.models.sizes import too_few_rows
 from smcca.threads import own_threads

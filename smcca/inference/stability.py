@@ -16,7 +16,6 @@ from smcca.covariance.whitening import leading_eigenpairs
 from smcca.errors import DataError
 from smcca.inference.fitted import Fitted, each_that_fits, families
 from smcca.models.base import Model
-from smcca.models.modes import model_units
 from smcca.models.scoring import column_correlations
 
 _MOST_SIZES = 4
@@ -138,9 +137,11 @@ def _first_families(cohort: Cohort, rows: Ints, size: int) -> Ints:
 
 def _first_components(fitted: Fitted) -> list[Floats]:
     """Each side's (p_s, 1) first principal axis in the whole cohort, in the model's units."""
-    factor = model_units(fitted.estimate, fitted.model.units(fitted.prepared))
-    covariance = fitted.estimate.for_weights * np.outer(factor, factor)
-    return [leading_eigenpairs(covariance[s, s], 1)[1] for s in fitted.sides]
+    scaled = fitted.scaled
+    return [
+        scaled.widen(s, leading_eigenpairs(one.own(scaled.covariance), 1)[1])
+        for s, one in enumerate(scaled.sides)
+    ]
 
 
 def _compare(fitted: Fitted, parts: list[Cohort], axes: list[Floats]) -> dict[str, object]:

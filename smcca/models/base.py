@@ -17,12 +17,12 @@ from smcca.cohort.prepare import Counts, Dropped, Prepared, dropped_table, prepa
 from smcca.cohort.records import Cohort, variable_labels
 from smcca.cohort.screening import Screen
 from smcca.covariance.estimate import Estimate
-from smcca.covariance.filling import side_slices
 from smcca.covariance.methods import check_method, estimate
 from smcca.errors import DataError
 from smcca.models import tuning
 from smcca.models.criteria import Criterion
-from smcca.models.modes import Modes, model_units, solve_modes
+from smcca.models.modes import Modes, for_criterion, solve_modes
+from smcca.models.scaling import Scaled
 from smcca.models.scoring import Scorer, column_correlations
 from smcca.models.sizes import check_modes, too_few_rows
 from smcca.threads import own_threads, threads_for
@@ -206,10 +206,9 @@ class Model(BaseEstimator, ABC):
         for train, test in k_folds(cohort, tuning.N_FOLDS, np.random.default_rng(self.random_state)):
             part = self.prepare(cohort.take(train), resampled=True)
             fitted = self.estimate(part)
-            factor, sides = model_units(fitted, self.units(part)), side_slices(part.residuals.side)
+            side = part.residuals.side
+            scaled = Scaled.of(for_criterion(fitted, side, candidates[0]), side, self.units(part))
             held_out = Scorer.of(part, fitted).adjusted_pairs(cohort.take(test), None)[0, 1]
-            scaled = [rows * factor[where] for rows, where in zip(held_out, sides, strict=True)]
-            covariance = fitted.for_weights * np.outer(factor, factor)
             steadied = [candidate.steadied(fitted) for candidate in candidates]
-            total += tuning.first_mode_correlations(steadied, covariance, sides, scaled)
+            total += tuning.first_mode_correlations(steadied, scaled, held_out)
         return candidates[int(np.argmax(total.round(9)))]

@@ -7,8 +7,9 @@ import numpy as np
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.estimate import Estimate
-from smcca.covariance.filling import side_slices
+from smcca.covariance.narrowing import widened
 from smcca.models.criteria import Criterion, Dense
+from smcca.models.scaling import Scaled, ratio
 
 
 @dataclass(frozen=True)
@@ -37,18 +38,13 @@ class Modes:
         return _mean_of_pairs(self.score_covariances)
 
 
-def ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """numerator / denominator, and 0 where a score or variable has no variance."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)
-
-
 def _mean_of_pairs(matrices: Floats) -> Floats:
     return np.mean([matrices[:, a, b] for a, b in combinations(range(matrices.shape[1]), 2)], axis=0)
 
 
-def model_units(estimate: Estimate, units: Floats | None) -> Floats:
-    """What to multiply residuals by: to standardise them, or to restore `units`, their original SDs."""
-    return ratio(np.ones(1), np.sqrt(estimate.for_weights.diagonal())) if units is None else units
+def for_criterion(estimate: Estimate, side: Ints, criterion: Criterion) -> Estimate:
+    """Sparse weights need the variables themselves; for the others, any axes will do."""
+    return estimate if isinstance(criterion, Dense) else widened(estimate, side)
 
 
 def solve_modes(
@@ -59,20 +55,27 @@ def solve_modes(
     Modes beyond those that exist have zero weights. CCA's scores have unit variance; the weights of PLS and
     sparse CCA have unit length.
     """
-    sides, factor = side_slices(side), model_units(estimate, units)
-    covariance = estimate.for_weights * np.outer(factor, factor)
-    found = np.vstack(criterion.steadied(estimate).weights(covariance, sides, n_modes))
+    estimate = for_criterion(estimate, side, criterion)
+    scaled = Scaled.of(estimate, side, units)
+    sides, factor = [one.variables for one in scaled.sides], scaled.factor
+    by_side = criterion.steadied(estimate).weights(scaled.covariance, scaled.slices, n_modes)
+    found = np.vstack([scaled.widen(s, weights) for s, weights in enumerate(by_side)])
     projection = np.pad(found, ((0, 0), (0, n_modes - found.shape[1]))) * factor[:, None]
     ridge = set(criterion.ridge) if isinstance(criterion, Dense) else None
 
-    with_own = np.vstack([estimate.for_weights[s, s] @ projection[s] for s in sides])
+    with_own = np.vstack([one.times(estimate.for_weights, projection[one.variables]) for one in scaled.sides])
     score_sd = np.sqrt(np.maximum([np.einsum("pk,pk->k", projection[s], with_own[s]) for s in sides], 0))
-    loadings = ratio(with_own, np.sqrt(estimate.for_weights.diagonal())[:, None] * score_sd[side])
+    loadings = ratio(with_own, scaled.sd[:, None] * score_sd[side])
     if ridge is not None and ridge != {1.0}:
         projection = ratio(projection, score_sd[side])
 
     # (sides, p, k): the covariance of every variable with each side's scores.
-    with_scores = np.array([estimate.for_report[:, s] @ projection[s] for s in sides])
+    by_axis = [
+        estimate.for_report[:, one.axes] @ one.narrow(projection[one.variables]) for one in scaled.sides
+    ]
+    with_scores = np.array(
+        [np.vstack([one.widen(part[one.axes]) for one in scaled.sides]) for part in by_axis]
+    )
     between = np.array([np.einsum("pk,bpk->kb", projection[s], with_scores[:, s]) for s in sides]).swapaxes(
         0, 1
     )
@@ -84,7 +87,10 @@ def solve_modes(
     signs *= np.where(largest < 0, -1.0, 1.0)
 
     report_sd = np.sqrt(np.maximum(np.einsum("kaa->ak", between), 0))
-    correlated = ratio(with_scores, report_sd[:, None] * np.sqrt(estimate.for_report.diagonal())[:, None])
+    sd = scaled.sd
+    if estimate.for_report is not estimate.for_weights:
+        sd = np.sqrt(np.concatenate([one.variances(estimate.for_report) for one in scaled.sides]))
+    correlated = ratio(with_scores, report_sd[:, None] * sd[:, None])
     others = (np.arange(len(sides))[:, None] != side)[:, :, None]
     cross_loadings = (correlated * signs[:, None] * others).sum(axis=0) / (len(sides) - 1)
     projection, between = projection * signs[side], between * signs.T[:, :, None] * signs.T[:, None, :]

@@ -1,6 +1,7 @@
 """Scores for new participants, and their held-out correlations."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -9,11 +10,12 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.confounds import residualise
 from smcca.cohort.prepare import Prepared, Steps
 from smcca.cohort.records import Cohort
-from smcca.covariance.estimate import Estimate
-from smcca.covariance.filling import fill_side, second_moment, side_slices
+from smcca.covariance.estimate import Bases, Estimate
+from smcca.covariance.filling import fill_side, second_moment
 from smcca.covariance.likelihood import STEADYING_ROWS
+from smcca.covariance.narrowing import Axes, side_axes
 from smcca.errors import DataError
-from smcca.models.modes import ratio
+from smcca.models.scaling import ratio
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,21 @@ class Scorer:
     """What was fitted on the training rows to turn a new participant's blocks into complete residuals."""
 
     steps: Steps
-    side_moments: tuple[Floats, ...]  # each side's second moment, for filling what is missing of it
+    covariance: Floats  # of the sides' axes, for filling what is missing of a side from the rest of it
+    mean: Floats
+    bases: Bases
+    n: int
 
     @classmethod
     def of(cls, prepared: Prepared, estimate: Estimate) -> "Scorer":
-        moments, n = [], prepared.counts.analysed
-        for where in side_slices(prepared.residuals.side):
-            moment = second_moment(estimate.for_weights[where, where], estimate.mean[where])
-            moments.append((n * moment + STEADYING_ROWS * np.eye(len(moment))) / (n + STEADYING_ROWS))
-        return cls(prepared.steps, tuple(moments))
+        return cls(
+            prepared.steps, estimate.for_weights, estimate.mean, estimate.bases, prepared.counts.analysed
+        )
+
+    def _moment(self, side: Axes) -> Floats:
+        moment = self.n * second_moment(side.covariance(self.covariance), side.widen(self.mean[side.axes]))
+        moment.flat[:: len(moment) + 1] += STEADYING_ROWS
+        return moment / (self.n + STEADYING_ROWS)
 
     def scores(self, cohort: Cohort, projection: Floats | None, strict: bool = True) -> list[Floats]:
         """For each side, (n, k) scores from that side alone; NaN for a participant who lacks it.
@@ -38,8 +46,9 @@ class Scorer:
         """
         data = self.steps.apply(cohort, strict)
         scores = []
-        for side, (where, moment) in enumerate(zip(side_slices(data.side), self.side_moments, strict=True)):
-            rows, filled = fill_side(data, side, moment, None if projection is None else projection[where])
+        for side, axes in enumerate(side_axes(data.side, self.bases)):
+            own = None if projection is None else projection[axes.variables]
+            rows, filled = fill_side(data, side, cache(partial(self._moment, axes)), own)
             scores.append(np.full((len(cohort), filled.shape[1]), np.nan))
             scores[-1][rows] = filled
         return scores

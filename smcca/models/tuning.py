@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from smcca.arrays import Floats
-from smcca.covariance.whitening import leading_eigenpairs
+from smcca.covariance.whitening import NULL_VARIANCE, leading_eigenpairs
 from smcca.models.criteria import Criterion, Dense
+from smcca.models.scaling import Scaled
 from smcca.models.scoring import column_correlations
 from smcca.models.svd import leading_singular_triplets
 
@@ -22,11 +23,15 @@ def pc_counts(p: int, fewest: int, rows: int) -> list[int]:
 
 
 def first_mode_correlations(
-    candidates: Sequence[Criterion], covariance: Floats, sides: Sequence[slice], held_out: Sequence[Floats]
+    candidates: Sequence[Criterion], scaled: Scaled, held_out: Sequence[Floats]
 ) -> Floats:
-    """Each candidate's correlation on the held-out rows of X and Y, with weights from `covariance`."""
-    x_weights, y_weights = zip(*_first_weights(candidates, covariance, sides), strict=True)
-    return column_correlations(held_out[0] @ np.hstack(x_weights), held_out[1] @ np.hstack(y_weights))
+    """Each candidate's correlation on the held-out residuals of X and Y, with weights from `scaled`."""
+    by_side = zip(*_first_weights(candidates, scaled.covariance, scaled.slices), strict=True)
+    u, v = (
+        held_out[s] * scaled.factor[scaled.sides[s].variables] @ scaled.widen(s, np.hstack(weights))
+        for s, weights in enumerate(by_side)
+    )
+    return column_correlations(u, v)
 
 
 def _first_weights(
@@ -39,7 +44,7 @@ def _first_weights(
     spectra = []
     for where in sides:
         variances, axes = leading_eigenpairs(covariance[where, where], where.stop - where.start)
-        real = variances > 1e-11 * variances[0]
+        real = variances > NULL_VARIANCE * variances[0]
         spectra.append((variances[real], axes[:, real]))
     cross = spectra[0][1].T @ covariance[sides[0], sides[1]] @ spectra[1][1]
     for candidate in candidates:

@@ -21,6 +21,7 @@ from smcca.cohort.records import Cohort
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.methods import estimate as estimate_by
+from smcca.covariance.narrowing import widened
 from smcca.errors import ConvergenceWarning, DataError
 from smcca.models.base import Model
 from smcca.models.cca import CCA
@@ -224,7 +225,8 @@ def _against_truth(truth: SimulatedCohort, fitted: Model, prepared: Prepared, es
     names = [name for _, name in prepared.steps.variables()]
     true = truth.covariance.loc[names, names].to_numpy()
     scale, sd = prepared.steps.regression.scale, np.sqrt(true.diagonal())
-    squares = ((estimate.for_report * np.outer(scale, scale) - true) / np.outer(sd, sd)) ** 2
+    covariance = widened(estimate, prepared.residuals.side).for_report
+    squares = ((covariance * np.outer(scale, scale) - true) / np.outer(sd, sd)) ** 2
     in_x = prepared.residuals.side == 0
     correlations = _true_correlations(truth, fitted)
     return {

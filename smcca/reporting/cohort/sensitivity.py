@@ -14,7 +14,7 @@ from smcca.cohort.records import Cohort
 from smcca.errors import DataError
 from smcca.inference.fitted import Fitted
 from smcca.models.base import Model
-from smcca.models.modes import ratio
+from smcca.models.scaling import ratio
 from smcca.reporting.cohort.analysis import Analysis
 from smcca.reporting.manuscript.masking import Span, is_small, masked_message
 from smcca.reporting.manuscript.wording import series

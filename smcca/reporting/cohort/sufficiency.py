@@ -2,12 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from smcca.covariance.filling import side_slices
 from smcca.errors import DataError
 from smcca.models.cca import PLS
-from smcca.models.modes import model_units
 from smcca.planning.design import Goal
 from smcca.planning.sample_size import overlap_needed
 from smcca.reporting.cohort.analysis import Analysis
@@ -67,13 +63,8 @@ def sufficiency(analysis: Analysis) -> Sufficiency:
 
 def _decays(analysis: Analysis) -> tuple[float, float]:
     """How fast each side's principal variances fall, on which PLS's errors depend."""
-    model, fitted = analysis.model, analysis.fitted
-    covariance = fitted.estimate.for_weights
-    factor = model_units(fitted.estimate, model.units(fitted.prepared))
-    x, y = (
-        max(covariance_decay(covariance[s, s] * np.outer(factor[s], factor[s])), STEEPEST_DECAY)
-        for s in side_slices(model.solution.side)
-    )
+    scaled = analysis.fitted.scaled
+    x, y = (max(covariance_decay(side.own(scaled.covariance)), STEEPEST_DECAY) for side in scaled.sides)
     return x, y
 
 
