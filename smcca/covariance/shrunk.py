@@ -4,8 +4,8 @@ Maximum likelihood gives the best covariance, but noisy weights where cells or o
 imagined rows steady the weights. They also understate the correlation, so the weights are evaluated on a
 second, unshrunk covariance of the overlap.
 
-Filled-in data also makes each side's weakest directions unreliable, so the weights get a small ridge. Both
-priors vanish as the overlap grows, and change nothing on complete data.
+Filled-in data also makes each side's weakest directions unreliable, so the weights get a small ridge, larger
+if the tails are heavy. Both priors vanish as the overlap grows, and change nothing on complete data.
 """
 
 from collections.abc import Sequence
@@ -23,26 +23,49 @@ from smcca.covariance.estimate import Estimate
 from smcca.covariance.filling import filled_covariance, second_moment, side_slices
 from smcca.covariance.moments import UNUSED, Moments, block_counts, merged, pattern_moments
 from smcca.covariance.whitening import leading_eigenpairs, whitener
+from smcca.threads import row_chunks
 
 _TOLERANCE = 0.01  # standard errors: the root mean square, over entries, of the distance left to go
 _WIDE = 600  # variables; from here the iterations cost far more than the pass over the rows
 # Both were chosen on synthetic cohorts and NHANES splits other than those that the manual reports.
-_RIDGE = 3.0
+_TAILS = 4.0
 _CAP = 20.0
 
 
 def shrunk_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_ITERATIONS) -> Estimate:
     """EM over absent blocks and scattered cells, with a prior that steadies the weights."""
-    return shrunk_block_em(pattern_moments(data), data.block, data.side, max_iter)
+    moments = pattern_moments(data)
+    if nothing_missing(moments, data.p):
+        return shrunk_block_em(moments, data.block, data.side, max_iter)
+    # By side, not by variable: that would steer the weights away from a skewed variable that holds the link.
+    kurtosis = _kurtosis(data.overlap())
+    excess = np.array([max(np.median(kurtosis[where]) - 3, 0) for where in side_slices(data.side)])
+    return shrunk_block_em(moments, data.block, data.side, max_iter, tails=1 + _TAILS * excess)
+
+
+def _kurtosis(data: Residuals) -> Floats:
+    counts, second, fourth = np.zeros((3, data.p))
+    for pattern in data.patterns:
+        for rows in row_chunks(*pattern.values.shape):
+            squares = pattern.values[rows] ** 2
+            counts[pattern.columns] += len(squares) - pattern.gaps[rows].sum(axis=0, dtype=np.int32)
+            second[pattern.columns] += squares.sum(axis=0)
+            fourth[pattern.columns] += np.einsum("ij,ij->j", squares, squares)
+    return counts * fourth / np.maximum(second**2, 1e-300)
 
 
 def shrunk_block_em(
-    moments: Sequence[Moments], block: Ints, side: Ints, max_iter: int = MAX_ITERATIONS, report: bool = True
+    moments: Sequence[Moments],
+    block: Ints,
+    side: Ints,
+    max_iter: int = MAX_ITERATIONS,
+    report: bool = True,
+    tails: Floats | float = 1.0,
 ) -> Estimate:
     """Without `report` only the weights are wanted, and the shrunk covariance stands in for the other.
 
     Then wide data also leaves those with one side out of the joint EM. They still inform its prior, so the
-    weights hardly move, and a complete overlap needs no iteration at all.
+    weights hardly move, and a complete overlap needs no iteration at all. `tails` multiplies the ridges.
     """
     if nothing_missing(moments, len(block)):
         return maximise(moments, block).estimate()  # the prior would only rescale the cross-covariance
@@ -69,7 +92,7 @@ def shrunk_block_em(
         max(fit.n_iter for fit in fits),
         all(fit.converged for fit in fits),
         max(fit.last_change for fit in fits),
-        _ridge(moments, overlap, side, share),
+        _ridge(moments, overlap, side, tails * share / (1 + share)),
     )
 
 
@@ -78,12 +101,12 @@ def _links(part: Moments, side: Ints) -> bool:
 
 
 def _ridge(
-    moments: Sequence[Moments], overlap: Sequence[Moments], side: Ints, share: float
+    moments: Sequence[Moments], overlap: Sequence[Moments], side: Ints, weight: Floats | float
 ) -> tuple[float, ...]:
-    """By side: in proportion to what is missing, to variables per row, and to how weak the link is."""
+    """By side: in proportion to what is missing, and to variables per row."""
     observed = sum(part.n * len(part.columns) - part.gap_counts.sum() for part in moments)
     missing = 1 - observed / (len(side) * sum(part.n for part in moments))
-    added = _RIDGE * missing * share / (1 + share) * np.bincount(side) / sum(part.n for part in overlap)
+    added = weight * missing * np.bincount(side) / sum(part.n for part in overlap)
     return tuple((added / (1 + added)).tolist())
 
 

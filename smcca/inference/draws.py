@@ -64,6 +64,7 @@ class Redrawn:
     block: Ints  # of each axis
     side: Ints
     bases: Bases
+    ridge: tuple[float, ...]  # the fit's, which a draw keeps as it does a tuned setting
     shrunk: bool
     reliability: Floats  # (p,) the share of each variable's variance that is left after filling
     hidden_error: Floats  # (p,) the standard error of its covariances that a fixed filling hides
@@ -95,7 +96,15 @@ class Redrawn:
         likeliest = fitted.model.missing == "exact-em" or fitted.model.missing.endswith("+em")
         drawable = tuple(_Pattern(k.columns, k.values, family[k.rows]) for k in filled.patterns)
         return cls(
-            drawable, family.max() + 1, filled.block, filled.side, bases, not likeliest, reliability, hidden
+            drawable,
+            family.max() + 1,
+            filled.block,
+            filled.side,
+            bases,
+            fitted.estimate.ridge,
+            not likeliest,
+            reliability,
+            hidden,
         )
 
     def estimate(self, counts: Ints) -> Estimate:
@@ -107,7 +116,9 @@ class Redrawn:
             found = block_em(moments, self.block, max_iter=_ITERATIONS)
         covariance = found.for_weights.copy()
         covariance.flat[:: len(covariance) + 1] += _JITTER
-        return replace(found, for_weights=covariance, for_report=covariance, bases=self.bases)
+        return replace(
+            found, for_weights=covariance, for_report=covariance, ridge=self.ridge, bases=self.bases
+        )
 
     def draw(self, rng: np.random.Generator) -> Estimate:
         """Draw families with replacement, again if a block is left with no one."""

@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 
 import smcca
 from smcca.cohort.align import align_sides
-from smcca.covariance import methods, shrunk
+from smcca.covariance import em, methods, shrunk
 from smcca.covariance.narrowing import widened
 from smcca.inference import draws, fitted
 
@@ -69,7 +69,8 @@ def test_complete_data_gives_the_same_model(model, stop_narrowing):
 @pytest.mark.parametrize("missing", ["shrunk-em", "mean+em", "softimpute+em"])
 def test_em_gives_the_same_covariance_of_the_axes(missing, stop_narrowing, monkeypatch):
     """Off the axes, where no row lies, EM on the variables leaves a trace of its steadying rows."""
-    monkeypatch.setattr(shrunk, "_TOLERANCE", 1e-5)
+    for module in (em, shrunk):
+        monkeypatch.setattr(module, "_TOLERANCE", 1e-5)
     model = smcca.CCA(missing=missing)
     prepared = model.prepare(align_sides(cohort(gaps=True)[:2], cohort(gaps=True)[2]))
     narrow = model.estimate(prepared)

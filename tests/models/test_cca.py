@@ -174,6 +174,22 @@ def test_the_prior_does_not_blur_one_strong_mode_among_many_variables():
     assert default.score(x[3000:], y[3000:]) > likeliest.score(x[3000:], y[3000:]) - 0.003
 
 
+@pytest.mark.parametrize(("skewed", "least_gain"), [(slice(None), 0.0), (slice(1), -0.02)])
+def test_skewed_variables_keep_their_link(skewed, least_gain):
+    """The link is between the first variables, which are log-normal like all the others, or alone."""
+
+    def gain(seed):
+        x, y = np.random.default_rng(seed).standard_normal((2, 5500, 20))
+        y[:, 0] = 0.7 * x[:, 0] + 0.71 * y[:, 0]
+        x[:, skewed], y[:, skewed] = np.exp(x[:, skewed]), np.exp(y[:, skewed])
+        train = [with_gaps(pd.DataFrame(side[:500]), 0.25, 0.05, seed=i) for i, side in enumerate((x, y))]
+        default, likeliest = (smcca.CCA(1, missing=m).fit(*train) for m in ("shrunk-em", "exact-em"))
+        test = pd.DataFrame(x[500:]), pd.DataFrame(y[500:])
+        return default.score(*test) - likeliest.score(*test)
+
+    assert np.mean([gain(seed) for seed in range(10)]) > least_gain
+
+
 def test_one_missing_cell_barely_moves_the_default():
     x, y = linked(100, 15, 15)
     complete = smcca.CCA(1).fit(x, y)

@@ -141,7 +141,8 @@ def model_paragraph(model: Model) -> str:
         f"Settings other than the defaults were {options}." if options else "",
         "" if model.converged_ else f"The estimate had not converged after {model.n_iter_:,} iterations.",
         f"We estimated {counted(len(model.correlations_), 'mode')} by {model_name(model)}.",
-        "The weights had a small ridge in proportion to the share of missing values." * _steadied(model),
+        "The weights had a ridge that grows with the share of missing values and with kurtosis."
+        * _steadied(model),
         f"The software was smcca {__version__}.",
     ]
     return " ".join(filter(None, parts))
