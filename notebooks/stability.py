@@ -28,6 +28,7 @@ from smcca.reporting.stability.settings import Settings
 
 report = Report(Settings, globals())
 settings, sweep = report.settings, report.sweep
+report.mark_synthetic()
 
 # %% [markdown]
 # ## The generative model

@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 import smcca
 from smcca.errors import DataError
+from smcca.progress import no_progress
 
 Task = Callable[..., Any]
 
@@ -126,7 +127,7 @@ def _run_cell(task: Task, cell: Mapping[str, Any], name: str, version: str) -> t
         raise DataError(
             f"A worker has smcca {smcca.__version__} but this run has {version}. Install the same on both."
         )
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+    with threadpool_limits(1), no_progress(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
         result = task(**cell, rng=np.random.default_rng(int(name, 16)))
     raised = [(warning.category.__name__, str(warning.message)) for warning in caught]

@@ -14,8 +14,8 @@ from smcca.covariance.em import Fit, block_em, mean_em
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.mice import Chain
 from smcca.covariance.moments import Moments, merged, pattern_moments
-from smcca.covariance.progress import progress_bar
 from smcca.covariance.softimpute import Convergence, SoftImpute, zero_filled_products
+from smcca.progress import progress_bar
 from smcca.threads import own_threads, row_chunks, thread_map
 
 _CHAINS_AT_ONCE = 3  # each holds a copy of the data

@@ -10,7 +10,7 @@ from smcca.cohort.pairs import pairwise_correlations
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.em import mean_em
 from smcca.covariance.estimate import Estimate
-from smcca.covariance.progress import progress_bar
+from smcca.progress import progress_bar
 
 _FLOOR = 1e-8  # of the eigenvalues after a repair, relative to the largest, as in R's Matrix::nearPD
 

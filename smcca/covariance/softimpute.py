@@ -14,7 +14,7 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.pairs import as_pattern
 from smcca.cohort.residuals import Pattern
 from smcca.covariance.moments import Moments
-from smcca.covariance.progress import progress_bar
+from smcca.progress import progress_bar
 from smcca.threads import own_threads, row_chunks, thread_map
 
 _NULL = 1e-12  # relative to the largest; a smaller eigenvalue is rounding error
