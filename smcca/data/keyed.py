@@ -139,7 +139,7 @@ class Reader:
         return values
 
     def categories(self, variable: Variable) -> pd.Series:
-        """The variable as text. Spellings that differ only in case or padding are one category."""
+        """The variable as text. Spellings that differ only in case, padding or a full stop are one."""
         column = self._column(variable, variable.positions[0])
         if variable.field is not None and column.share_of_numbers(self.table.mark) == 1:
             codes = pd.Series(self.answers(variable, variable.positions[0]), self.table.ids)
@@ -148,7 +148,7 @@ class Reader:
         text = self.identifiers(variable)
         spellings: dict[str, str] = {}
         by_count = text.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-        return text.map({word: spellings.setdefault(plain(word), word) for word in by_count})
+        return text.map({word: spellings.setdefault(plain(word).removesuffix("."), word) for word in by_count})
 
     def identifiers(self, variable: Variable) -> pd.Series:
         """The variable as text, spelled as IDs are."""

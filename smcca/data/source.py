@@ -1,5 +1,6 @@
 """What every file format is reduced to: a header, and a way to read chosen columns."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -47,8 +48,8 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 
 def plain(name: str) -> str:
-    """A name without the case and padding that differ between a file and what people type."""
-    return " ".join(name.split()).casefold()
+    """A name without the case, padding and Unicode form that differ between a file and what people type."""
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def find_header(rows: Sequence[Sequence[str]], keys: Collection[str]) -> int:

@@ -117,6 +117,13 @@ def test_faulty_confounds_are_refused(load, people, spec, message):
         load(people, {"columns": "x1"}, confounds=spec)
 
 
+def test_ways_of_typing_one_category_are_one_level(load, write):
+    typed = ["Zürich", "Zürich", "Zu\u0308rich", "zürich.", "\uff3aürich", "Bern"]
+    path = write("id,a,site\n" + "".join(f"{i},1,{site}\n" for i, site in enumerate(typed)))
+    sites = load(path, {"columns": "a"}, confounds={"terms": "site"}).confounds["site"]
+    assert sites.tolist() == ["Zürich"] * 5 + ["Bern"]
+
+
 def test_measurements_with_units_are_not_taken_for_categories(load, write):
     path = write("id,a,fat\n" + "".join(f"{i},1,{i}%\n" for i in range(30)))
     with pytest.raises(DataError, match=r"'0%' is not a number.*`categorical`"):
