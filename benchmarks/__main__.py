@@ -31,8 +31,8 @@ def main() -> int:
             value = float(row.measure())
             miss = row.target is not None and value > row.target
             missed |= miss
-            target = "" if row.target is None else f"{row.target:g} {row.unit}{' MISSED' * miss}"
-            print(f"| {row.name} | {float(f'{value:.3g}'):g} {row.unit} | {target} |", flush=True)
+            target = "" if row.target is None else f"{row.target:,g} {row.unit}{' MISSED' * miss}"
+            print(f"| {row.name} | {float(f'{value:.3g}'):,g} {row.unit} | {target} |", flush=True)
     return int(missed)
 
 

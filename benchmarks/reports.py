@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,16 @@ import smcca
 from benchmarks.harness import Row
 
 Blocks = Mapping[str, pd.DataFrame]
+_LIMITS = {
+    "nhanes": 20,
+    "sample_size": 60,
+    "literature": 60,
+    "stability": 60,
+    "simulation": 90,
+    "ukbiobank": 90,
+    "ukbiobank-paper": 1200,
+    "stability-paper": 1800,
+}
 
 
 def command_seconds(params: str | Path) -> float:
@@ -68,6 +79,9 @@ def _paper_size() -> float:
 
 
 ROWS = [
-    Row("smcca report nhanes", 20, "s", lambda: command_seconds("nhanes")),
+    *(
+        Row(f"smcca report {name}", limit, "s", partial(command_seconds, name))
+        for name, limit in _LIMITS.items()
+    ),
     Row("cohort report at paper size, from CSV", 90, "s", _paper_size),
 ]

@@ -37,6 +37,12 @@ def twelve_blocks() -> Tables:
     return x, y, cohort.confounds
 
 
+def connectomes() -> Tables:
+    """Imaging that is whole for those who have it, against questionnaires with skipped items."""
+    x, y, confounds = two_blocks(1_000, 4_950, 150, p_um=0)
+    return x, {"y": y["y"].mask(np.random.default_rng(1).random(y["y"].shape) < 0.05)}, confounds
+
+
 SHAPES = {
     "500 rows, 20 + 20": Shape(partial(two_blocks, 500, 20, 20, sigma_u=0.4)),
     "500,000 rows, 50 + 50": Shape(partial(two_blocks, 500_000, 50, 50)),
@@ -46,6 +52,7 @@ SHAPES = {
     "20,000 rows, 100 + 100, 40% of cells missing": Shape(partial(two_blocks, 20_000, 100, 100, p_um=0.4)),
     "300 rows, 1,000 + 100, ridge": Shape(partial(two_blocks, 300, 1_000, 100, sigma_u=0.4), {"ridge": 0.5}),
     "300 rows, 1,000 + 100, n_pcs": Shape(partial(two_blocks, 300, 1_000, 100, sigma_u=0.4), {"n_pcs": 20}),
+    "1,000 rows, 4,950 + 150, n_pcs, cells missing in Y alone": Shape(connectomes, {"n_pcs": 100}),
 }
 # A report is some thirty fits, which for these takes too long to be a benchmark.
 FIT_ONLY = {

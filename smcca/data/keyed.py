@@ -148,7 +148,9 @@ class Reader:
         text = self.identifiers(variable)
         spellings: dict[str, str] = {}
         by_count = text.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-        return text.map({word: spellings.setdefault(plain(word).removesuffix("."), word) for word in by_count})
+        return text.map(
+            {word: spellings.setdefault(plain(word).removesuffix("."), word) for word in by_count}
+        )
 
     def identifiers(self, variable: Variable) -> pd.Series:
         """The variable as text, spelled as IDs are."""
