@@ -16,6 +16,13 @@ ROWS = [
     _row("sample_size, PLS, 100 + 100, white", 150, "sample_size", 100, 100, 0.3, "pls"),
     _row("sample_size, PLS, 100 + 100, decay -1", 150, "sample_size", 100, 100, 0.3, "pls", (-1, -1)),
     _row("sample_size, CCA, 100 + 100, absent blocks", 150, "sample_size", 100, 100, 0.3, p_sm=(0.2, 0.3)),
+    _row(
+        "sample_size, PLS, 100 + 100, decay -1, absent blocks",
+        150,
+        "sample_size",
+        *(100, 100, 0.3, "pls", (-1, -1)),
+        p_sm=(0.2, 0.3),
+    ),
     _row("sample_size, CCA, 100 + 100, 5% of cells", 600, "sample_size", 100, 100, 0.3, p_um=0.05),
     _row(
         "sample_size, PLS, 100 + 100, decay -1, blocks and 15% of cells",

@@ -70,6 +70,6 @@ def sandwich(outer: Floats, inner: Floats) -> Floats:
     def strip(rows: slice) -> None:
         np.matmul(outer[rows] @ inner, outer[:, rows.start :], out=out[rows, rows.start :])
 
-    list(thread_map(strip, _strips(len(out))))
+    list(thread_map(strip, _strips(len(out)), parallel=len(out) > 2 * _STRIP))
     mirror(out)
     return out

@@ -14,6 +14,7 @@ from smcca.planning.fits import Fits, fit_errors
 from smcca.planning.wishart import Modes, wishart_rows
 from smcca.simulation.generative import spectra
 from smcca.simulation.populations import Populations
+from smcca.threads import thread_map
 
 _PAIR_MICROSECONDS = 50_000
 _FEWEST_VARIABLES = 10  # a side
@@ -48,7 +49,11 @@ def added_errors(design: Design, overlap: int, count: int, rng: np.random.Genera
     """For `count` studies, each error with gaps less that error without them."""
     truth = design.populations(count, rng)
     *streams, for_errors = rng.spawn(count + 1)
-    pairs = [_fit_both(design, truth.take(slice(i, i + 1)), overlap, streams[i]) for i in range(count)]
+
+    def pair(i: int) -> tuple[Modes, Modes]:
+        return _fit_both(design, truth.take(slice(i, i + 1)), overlap, streams[i])
+
+    pairs = list(thread_map(pair, range(count), parallel=design.p > 100))  # small fits only contend
     seed = for_errors.integers(2**63)  # both fits meet the same new participants
     complete, with_gaps = (
         fit_errors(Fits.stack(modes), truth, overlap, np.random.default_rng(seed))
