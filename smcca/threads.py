@@ -65,8 +65,12 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = 
 
 def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
     """Cut rows into chunks of near-equal size that are each worth a thread."""
-    size = max(_CELLS_PER_CHUNK // max(n_columns, 1), 2 * n_columns)
-    count = -(-n_rows // size)
+    return even_slices(n_rows, max(_CELLS_PER_CHUNK // max(n_columns, 1), 2 * n_columns))
+
+
+def even_slices(n_rows: int, most: int) -> list[slice]:
+    """The fewest slices of near-equal size, each of at most `most` rows, that cover them all."""
+    count = -(-n_rows // most)
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
 

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 from smcca.arrays import Floats, Ints
 from smcca.cohort.kernels import FLOATS, INTS
 from smcca.compiled import kernel
-from smcca.threads import thread_map
+from smcca.threads import even_slices, thread_map
 
 _STRIP = 200  # rows
 _TILE = 32
@@ -49,17 +49,12 @@ def invert(matrix: Floats) -> tuple[Floats, float]:
     return inverse, float(log_determinant)
 
 
-def _strips(size: int) -> list[slice]:
-    count = -(-size // _STRIP)
-    return [slice(size * i // count, size * (i + 1) // count) for i in range(count)]
-
-
 def product(a: Floats, b: Floats) -> Floats:
     """a @ b"""
     if len(a) <= 2 * _STRIP:
         return a @ b
     out = np.empty((len(a), b.shape[1]))
-    list(thread_map(lambda rows: np.matmul(a[rows], b, out=out[rows]), _strips(len(a))))
+    list(thread_map(lambda rows: np.matmul(a[rows], b, out=out[rows]), even_slices(len(a), _STRIP)))
     return out
 
 
@@ -70,6 +65,6 @@ def sandwich(outer: Floats, inner: Floats) -> Floats:
     def strip(rows: slice) -> None:
         np.matmul(outer[rows] @ inner, outer[:, rows.start :], out=out[rows, rows.start :])
 
-    list(thread_map(strip, _strips(len(out)), parallel=len(out) > 2 * _STRIP))
+    list(thread_map(strip, even_slices(len(out), _STRIP), parallel=len(out) > 2 * _STRIP))
     mirror(out)
     return out

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from smcca.arrays import Floats, Ints
+from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.residuals import Pattern, Residuals
 from smcca.covariance.estimate import Bases, Estimate
+from smcca.covariance.filling import side_slices
 from smcca.covariance.whitening import NULL_VARIANCE, leading_eigenpairs
 
 
@@ -49,14 +50,12 @@ class Axes:
 
 
 def side_axes(side: Ints, bases: Bases) -> list[Axes]:
-    found, first_variable, first_axis = [], 0, 0
-    for s, p in enumerate(np.bincount(side).tolist()):
+    found, first = [], 0
+    for s, variables in enumerate(side_slices(side)):
         basis = bases[s] if bases else None
-        r = p if basis is None else basis.shape[1]
-        found.append(
-            Axes(slice(first_variable, first_variable + p), slice(first_axis, first_axis + r), basis)
-        )
-        first_variable, first_axis = first_variable + p, first_axis + r
+        width = variables.stop - variables.start if basis is None else basis.shape[1]
+        found.append(Axes(variables, slice(first, first + width), basis))
+        first += width
     return found
 
 
@@ -112,7 +111,7 @@ class _Block:
     rotation: Floats | None  # (turning, participants)
 
     @classmethod
-    def of(cls, data: Residuals, columns: Ints, gappy: np.ndarray, rows: Ints) -> "_Block":
+    def of(cls, data: Residuals, columns: Ints, gappy: Bools, rows: Ints) -> "_Block":
         turning = columns[~gappy[columns]]
         if len(turning) <= rows[columns[0]]:
             return cls(columns, columns, turning[:0], None)
@@ -126,7 +125,7 @@ class _Block:
     def width(self) -> int:
         return len(self.staying) + (0 if self.rotation is None else self.rotation.shape[1])
 
-    def narrow(self, pattern: Pattern) -> tuple[Floats, np.ndarray]:
+    def narrow(self, pattern: Pattern) -> tuple[Floats, Bools]:
         staying, turning = (np.searchsorted(pattern.columns, c) for c in (self.staying, self.turning))
         values, gaps = pattern.values[:, staying], pattern.gaps[:, staying]
         if self.rotation is None:

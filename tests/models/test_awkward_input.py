@@ -172,6 +172,12 @@ def test_nullable_and_integer_columns_and_lists_are_numbers():
     assert_allclose(CCA().fit(x.mask(x > 250).to_numpy().tolist(), Y.to_numpy()).correlations_, expected)
 
 
+@pytest.mark.parametrize("shape", [(100, 20_000), (6_000_000, 1), (1_000_000, 5_000)])
+def test_input_past_the_limits_is_refused_before_allocating(shape):
+    with pytest.raises(DataError, match="the limit is"):
+        smcca.PLS().fit(np.broadcast_to(np.float32(1), shape), np.broadcast_to(1.0, (shape[0], 1)))
+
+
 def test_too_many_patterns_are_refused():
     rng = np.random.default_rng(0)
     values = np.where(rng.random((20_000, 16)) < 0.5, np.nan, rng.standard_normal((20_000, 16)))
