@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Each name loads on first use, so that the command line starts without scikit-learn or numba.
 _HOMES = {
     "CCA": "models.cca",
+    "Cohort": "cohort.cohort",
     "ConvergenceWarning": "errors",
     "DataError": "errors",
     "GenerativeModel": "simulation.generative",

@@ -9,7 +9,7 @@ import smcca
 
 PACKAGE = Path(smcca.__file__).parent
 LAYERS = ["cohort", "covariance", "models", "inference", "simulation", "planning", "reporting"]
-LEAVES = {"arguments", "arrays", "compiled", "errors", "limits", "progress", "sweep", "threads"}
+LEAVES = {"arguments", "arrays", "compiled", "errors", "limits", "progress", "sweep", "threads", "words"}
 DISPLAY = {"matplotlib", "seaborn", "IPython", "ipykernel", "jupyter_client", "nbformat", "papermill"}
 
 

@@ -1,4 +1,4 @@
-"""Arrays and DataFrames, as users pass them, to a Cohort."""
+"""Arrays and DataFrames, as users pass them, aligned by participant."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.confounds import Confounds, text_levels
 from smcca.cohort.ids import canonical_ids, join_ids
 from smcca.cohort.kernels import any_observed
-from smcca.cohort.records import Block, Cohort
+from smcca.cohort.records import Aligned, Block
 from smcca.errors import DataError
 from smcca.limits import check_limit
 
@@ -23,7 +23,7 @@ def align_sides(
     confounds: Table = None,
     groups: Table = None,
     sites: Table = None,
-) -> Cohort:
+) -> Aligned:
     """Join pandas objects on their index and arrays by position.
 
     `sides` is [X, Y], or a dict of named sets. A side that is None has no blocks.
@@ -77,7 +77,7 @@ def align_sides(
         _labels(what, frames[what], source[what]) if what in frames else None
         for what in ("the groups", "the sites")
     )
-    return Cohort(
+    return Aligned(
         ids[enrolled],
         tuple(blocks),
         tuple(map(str, named)),

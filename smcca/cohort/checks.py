@@ -7,7 +7,7 @@ from difflib import get_close_matches
 import numpy as np
 
 from smcca.arrays import Floats, Ints
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.errors import DataError
 
 MIN_TOGETHER = 20  # participants whom any two blocks must share, unless that is half the cohort
@@ -39,7 +39,7 @@ def on_two_sides(variables: Sequence[tuple[str, Hashable]]) -> DataError:
     )
 
 
-def no_shared_variable(cohort: Cohort) -> None:
+def no_shared_variable(cohort: Aligned) -> None:
     """Refuse a name with the same values on two sides or in the confounds, before any transform hides it."""
     holders = defaultdict(list)
     for block in cohort.blocks:
@@ -63,7 +63,7 @@ def _same_values(a: Floats, b: Floats, whole: bool = True) -> bool:
     return bool((a[both] == b[both]).all() and (not whole or len(np.unique(a[both])) > 1))
 
 
-def every_side_has_variables(cohort: Cohort, kept: list[Ints], reasons: dict[tuple[int, int], str]) -> None:
+def every_side_has_variables(cohort: Aligned, kept: list[Ints], reasons: dict[tuple[int, int], str]) -> None:
     for side, name in enumerate(cohort.sides):
         blocks = [b for b, block in enumerate(cohort.blocks) if block.side == side]
         if not blocks:
@@ -81,7 +81,7 @@ def together(present: np.ndarray) -> Ints:
     return (flags.T @ flags).astype(np.intp)
 
 
-def blocks_meet(cohort: Cohort, missing_confound: int) -> None:
+def blocks_meet(cohort: Aligned, missing_confound: int) -> None:
     """Refuse two blocks that hardly anyone has both of: their covariance would be made up."""
     lost = f" ({missing_confound:,} were dropped for a missing confound)" if missing_confound else ""
     if not len(cohort):

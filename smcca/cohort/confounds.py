@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,20 @@ from smcca.limits import check_limit
 _COLLINEAR = 1e-6  # a standardised combination of confounds with a smaller SD is rounding error
 
 
+class Term(Protocol):
+    """Further columns made from the confounds, such as a spline. It matches names and levels by spelling."""
+
+    def columns(self, confounds: "Confounds") -> Floats:
+        """(n, any), with NaN where a confound that it uses is missing, or has a level that it never saw."""
+
+
 @dataclass(frozen=True)
 class Confounds:
     names: tuple[Hashable, ...]
     values: Floats  # (n, len(names)); a text column holds positions in its levels; NaN is missing
     levels: tuple[tuple[str, ...] | None, ...]  # None for a numeric column
     named: bool = True  # false for an array, whose columns match by position
+    terms: tuple[Term, ...] = ()
 
     def take(self, rows: Ints) -> "Confounds":
         return replace(self, values=self.values[rows])
@@ -55,6 +64,7 @@ class Design:
     centre: Floats  # of each expanded column
     rotation: Floats  # (expanded columns, q - 1)
     indicators: Ints  # the confounds that had missing values in fitting
+    terms: tuple[Term, ...] = ()
 
     @classmethod
     def fit(cls, confounds: Confounds) -> "Design":
@@ -65,7 +75,7 @@ class Design:
         )
         check_limit("confound columns", sum(1 if seen is None else len(seen) for seen in levels))
         indicators = np.flatnonzero(np.isnan(values).any(axis=0))
-        blank = cls(confounds.names, levels, np.empty(0), np.empty((0, 0)), indicators)
+        blank = cls(confounds.names, levels, np.empty(0), np.empty((0, 0)), indicators, confounds.terms)
         expanded = blank._expand(confounds, strict=False)
         if not expanded.size:
             return blank
@@ -93,11 +103,12 @@ class Design:
     def matching(self, confounds: Confounds) -> Confounds:
         """The confounds that this design was fitted to, in its order."""
         if not confounds.named and len(confounds.names) == len(self.names):
-            return replace(confounds, names=self.names)
+            return replace(confounds, names=self.names, terms=self.terms)
         if lacking := [name for name in self.names if name not in confounds.names]:
             raise DataError(f"The model was fitted with the confounds {lacking}. Pass them in `confounds`.")
         at = [confounds.names.index(name) for name in self.names]
-        return Confounds(self.names, confounds.values[:, at], tuple(confounds.levels[i] for i in at))
+        levels = tuple(confounds.levels[i] for i in at)
+        return Confounds(self.names, confounds.values[:, at], levels, terms=self.terms)
 
     def _expand(self, confounds: Confounds, strict: bool) -> Floats:
         """Numeric columns, one dummy per level, and the indicators; NaN where unknown."""
@@ -118,6 +129,7 @@ class Design:
                 )
             position = {level: i for i, level in enumerate(given)}
             columns += [np.where(known, column == position.get(level, -1), np.nan) for level in seen]
+        columns += [column for term in self.terms for column in term.columns(confounds).T]
         columns += [np.isnan(confounds.values[:, i]) for i in self.indicators]
         return np.array(columns, dtype=float).T
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from smcca.arrays import Ints
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.errors import DataError
 
 
-def deal(cohort: Cohort, n_parts: int, rng: np.random.Generator) -> Ints:
+def deal(cohort: Aligned, n_parts: int, rng: np.random.Generator) -> Ints:
     """Give each participant a part from 0 to n_parts - 1: whole families, with even shares of the overlap."""
     family = (
         np.arange(len(cohort)) if cohort.groups is None else np.unique(cohort.groups, return_inverse=True)[1]
@@ -27,7 +27,7 @@ def deal(cohort: Cohort, n_parts: int, rng: np.random.Generator) -> Ints:
     return part[family]
 
 
-def k_folds(cohort: Cohort, n_splits: int, rng: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:
+def k_folds(cohort: Aligned, n_splits: int, rng: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:
     """Yield (training rows, test rows) for each fold."""
     if n_splits < 2:
         raise DataError(f"n_splits is {n_splits}, but cross-validation needs at least 2 folds.")

@@ -13,7 +13,7 @@ from smcca.cohort.checks import together
 from smcca.cohort.confounds import Design
 from smcca.cohort.deconfound import pattern_codes
 from smcca.cohort.folds import k_folds
-from smcca.cohort.records import Cohort, variable_labels
+from smcca.cohort.records import Aligned, variable_labels
 
 _FOLDS = 5
 _FEWEST = 10  # absent, and present, participants for an AUC
@@ -72,7 +72,7 @@ def describe_missingness(blocks: Table, confounds: Table = None, *, random_state
     )
 
 
-def _held_out_auc(cohort: Cohort, absent: Bools, rng: np.random.Generator) -> Floats:
+def _held_out_auc(cohort: Aligned, absent: Bools, rng: np.random.Generator) -> Floats:
     """For each block, the mean over folds of a logistic regression's AUC, among those with all confounds."""
     rows = np.flatnonzero(cohort.confounds.complete())
     cohort, absent = cohort.take(rows), absent[rows]

@@ -13,7 +13,7 @@ from smcca.cohort.confounds import Design
 from smcca.cohort.deconfound import Diagnostics, Regression, apply_regression, fit_regression
 from smcca.cohort.kernels import any_observed
 from smcca.cohort.rank_normal import RankNormal, apply_maps, fit_maps
-from smcca.cohort.records import Block, Cohort
+from smcca.cohort.records import Aligned, Block
 from smcca.cohort.redundancy import exact_relations, redundant_member
 from smcca.cohort.residuals import Residuals
 from smcca.cohort.screening import MIN_VARYING, Screen, barely_varying, screened_out
@@ -58,7 +58,7 @@ class Steps:
         """(block, column) for each kept variable of one side, or of all."""
         return [(b.name, b.columns[j]) for b in self.blocks if side in (None, b.side) for j in b.kept]
 
-    def apply(self, cohort: Cohort, strict: bool = True) -> Residuals:
+    def apply(self, cohort: Aligned, strict: bool = True) -> Residuals:
         """New data's residuals, matched by name. `strict` refuses a confound level not seen in fitting."""
         confounds = self.design.matching(cohort.confounds)
         usable = confounds.complete() | self.keep_missing_confounds
@@ -82,7 +82,7 @@ class Steps:
 
 @dataclass(frozen=True)
 class Prepared:
-    cohort: Cohort  # the participants analysed; the residuals' rows are positions in it
+    cohort: Aligned  # the participants analysed; the residuals' rows are positions in it
     rows: Ints  # their positions in the cohort that was given
     design: Floats  # (analysed, q) orthonormal confounds, the first constant
     residuals: Residuals
@@ -92,7 +92,7 @@ class Prepared:
 
 
 def prepare(
-    cohort: Cohort,
+    cohort: Aligned,
     rows: str = "all",
     rank_normal: bool | Collection[str] = False,
     screen: Screen | None = None,
@@ -150,15 +150,15 @@ def dropped_table(dropped: Dropped) -> pd.DataFrame:
     return pd.DataFrame(list(dropped), columns=["block", "variable", "reason"])
 
 
-def _ranked_blocks(cohort: Cohort, rank_normal: bool | Collection[str]) -> set[str]:
+def _ranked_blocks(cohort: Aligned, rank_normal: bool | Collection[str]) -> set[str]:
     if isinstance(rank_normal, bool | np.bool_):
         return {block.name for block in cohort.blocks if rank_normal}
     return {rank_normal} if isinstance(rank_normal, str) else set(rank_normal)
 
 
 def _select(
-    cohort: Cohort, kept: list[Ints], rows: str, missing_confounds: str
-) -> tuple[Cohort, Ints, Counts]:
+    cohort: Aligned, kept: list[Ints], rows: str, missing_confounds: str
+) -> tuple[Aligned, Ints, Counts]:
     blocks = tuple(
         block
         if len(columns) == len(block.columns)
@@ -181,14 +181,14 @@ def _select(
     return analysed, positions, counts
 
 
-def _screen(cohort: Cohort, block: Block, columns: Ints, screen: Screen | None) -> dict[int, str]:
+def _screen(cohort: Aligned, block: Block, columns: Ints, screen: Screen | None) -> dict[int, str]:
     least = MIN_VARYING if len(cohort.sides) > 1 else 1
     reasons = barely_varying(block, columns, np.flatnonzero(cohort.in_overlap()), least)
     return reasons if reasons or screen is None else screened_out(block, columns, screen)
 
 
 def _fit_steps(
-    cohort: Cohort, kept: list[Ints], ranked: set[str], keep_missing_confounds: bool
+    cohort: Aligned, kept: list[Ints], ranked: set[str], keep_missing_confounds: bool
 ) -> tuple[Steps, Floats, Residuals, Diagnostics]:
     blocks, selection = [], []
     for block, columns in zip(cohort.blocks, kept, strict=True):
@@ -249,7 +249,7 @@ def _redundant(
     return found
 
 
-def _matching_blocks(fitted: tuple[BlockSteps, ...], cohort: Cohort) -> list[Block | None]:
+def _matching_blocks(fitted: tuple[BlockSteps, ...], cohort: Aligned) -> list[Block | None]:
     """For each fitted block, the new one of its name; or its side's only one, if that holds its columns."""
     matches: list[Block | None] = []
     for steps in fitted:

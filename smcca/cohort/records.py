@@ -1,7 +1,7 @@
-"""A cohort: blocks, confounds and groups, aligned by participant and otherwise as given."""
+"""The arrays that a fit reads: blocks on their sides, with confounds and sampling design, by participant."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +21,8 @@ class Block:
     values: Floats  # (rows as given, len(columns))
     source: Ints  # (n,) each participant's row of `values`, or -1 for one who did not take part
     named: bool = True  # false for an array, whose columns match by position
+    # By column, any transform that `values` has been through already. A fit keeps them for new data.
+    maps: tuple[Callable[[Floats], Floats] | None, ...] | None = None
 
     def column(self, j: int, rows: Ints | slice = slice(None)) -> Floats:
         """Variable j for these participants, NaN for those who did not take part."""
@@ -29,7 +31,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Cohort:
+class Aligned:
     ids: pd.Index  # (n,) sorted
     blocks: tuple[Block, ...]  # ordered by side
     sides: tuple[str, ...]  # the sides' names
@@ -37,13 +39,15 @@ class Cohort:
     groups: Ints | None  # (n,) codes; a participant in no group has a code of their own
     sites: pd.Categorical | None  # (n,)
     given_order: Ints  # (n,) where each participant's first row stood among the blocks; -1 if in none
+    weights: Floats | None = None  # (n,) on any scale; a participant with 0 or NaN is not analysed
+    strata: Ints | None = None  # (n,) codes
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def take(self, rows: Ints) -> "Cohort":
+    def take(self, rows: Ints) -> "Aligned":
         """These participants, by position; repeats are allowed. No block's values are copied."""
-        return Cohort(
+        return Aligned(
             self.ids[rows],
             tuple(replace(block, source=block.source[rows]) for block in self.blocks),
             self.sides,
@@ -51,6 +55,8 @@ class Cohort:
             None if self.groups is None else self.groups[rows],
             None if self.sites is None else self.sites[rows],
             self.given_order[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.strata is None else self.strata[rows],
         )
 
     def present(self) -> Bools:

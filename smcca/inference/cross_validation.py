@@ -12,7 +12,7 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table, align_sides
 from smcca.cohort.confounds import Design
 from smcca.cohort.folds import k_folds
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.errors import DataError
 from smcca.inference.fitted import Fitted, each_that_fits, families
 from smcca.inference.records import ByMode
@@ -149,7 +149,7 @@ def _score(fitted: Fitted, split: _Split) -> _Score:
     return _Score(pd.DataFrame(columns), held_out, np.mean(variances, axis=0) / len(variances))
 
 
-def fisher_variance(test: Cohort, rows: Ints, u: Floats, v: Floats) -> Floats:
+def fisher_variance(test: Aligned, rows: Ints, u: Floats, v: Floats) -> Floats:
     """The variance of arctanh(r) of held-out scores, with families as the units; for noise, that of r."""
     m, family = len(rows), families(test, rows)
     freedom = m - _design_width(test, rows)
@@ -162,7 +162,7 @@ def fisher_variance(test: Cohort, rows: Ints, u: Floats, v: Floats) -> Floats:
     return np.maximum(robust * m / (freedom + 1), 1 / freedom)
 
 
-def _design_width(cohort: Cohort, rows: Ints) -> int:
+def _design_width(cohort: Aligned, rows: Ints) -> int:
     return 1 + Design.fit(cohort.confounds.take(rows)).rotation.shape[1]
 
 
@@ -189,7 +189,7 @@ def _sites_to_score(fitted: Fitted) -> tuple[list[Hashable], tuple[Hashable, ...
     return scored, tuple(skipped)
 
 
-def _site_splits(cohort: Cohort, sites: list[Hashable]) -> Iterator[_Split]:
+def _site_splits(cohort: Aligned, sites: list[Hashable]) -> Iterator[_Split]:
     """Training leaves out the site, its participants' relatives, and anyone whose site is unknown."""
     assert cohort.sites is not None
     family = families(cohort, np.arange(len(cohort)))

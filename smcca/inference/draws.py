@@ -12,7 +12,7 @@ import numpy as np
 
 from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.deconfound import pattern_codes
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.cohort.residuals import Pattern, Residuals
 from smcca.covariance.em import block_em
 from smcca.covariance.estimate import Bases, Estimate
@@ -186,7 +186,7 @@ class Unfilled:
         return np.array([weights, np.clip(ratio(with_scores, sd * score_sd), -1, 1)])
 
 
-def _present_once_filled(cohort: Cohort) -> Bools:
+def _present_once_filled(cohort: Aligned) -> Bools:
     """(n, blocks): who counts as having each block. The blocks least often absent are filled first."""
     present, has_side = cohort.present(), cohort.has_side()[:, [block.side for block in cohort.blocks]]
     absent = 1 - present.sum(axis=0) / has_side.sum(axis=0)

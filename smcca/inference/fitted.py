@@ -11,7 +11,7 @@ import numpy as np
 from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table, align_sides
 from smcca.cohort.prepare import Prepared
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.filling import fill_side, side_slices
 from smcca.covariance.moments import pattern_moments
@@ -43,12 +43,12 @@ class FilledSide:
 @dataclass(frozen=True)
 class Fitted:
     model: Model  # a fitted copy of the caller's
-    cohort: Cohort  # as given, before anyone was left out
+    cohort: Aligned  # as given, before anyone was left out
     prepared: Prepared
     estimate: Estimate
 
     @classmethod
-    def of(cls, model: Model, cohort: Cohort) -> "Fitted":
+    def of(cls, model: Model, cohort: Aligned) -> "Fitted":
         """Fit a copy of the model to an aligned cohort."""
         if not isinstance(model, Model):
             raise DataError(f"The first argument is {model!r:.60}, but must be a model such as smcca.CCA().")
@@ -100,7 +100,7 @@ class Fitted:
                 sides.append(FilledSide(rows, one.widen(values.T).T))
         return tuple(sides)
 
-    def refit(self, cohort: Cohort) -> Model:
+    def refit(self, cohort: Aligned) -> Model:
         """A fresh fit of every step, tuning included, with as many modes as the whole cohort gave."""
         return replace(self.model, n_components=self.n_modes).fit_cohort(cohort, resampled=True)
 
@@ -118,7 +118,7 @@ class Fitted:
         )
 
 
-def families(cohort: Cohort, rows: Ints) -> Ints:
+def families(cohort: Aligned, rows: Ints) -> Ints:
     """These participants' families, numbered from 0. Without groups, each is a family of one."""
     if cohort.groups is None:
         return np.arange(len(rows))

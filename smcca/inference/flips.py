@@ -6,7 +6,7 @@ import numpy as np
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.folds import deal
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.inference.statistics import Resampled
 from smcca.threads import thread_map
 
@@ -23,7 +23,7 @@ class Flips:
 
     @classmethod
     def draw(
-        cls, overlap: Cohort, n_groups: int, cells: int, n_resamples: int, rng: np.random.Generator
+        cls, overlap: Aligned, n_groups: int, cells: int, n_resamples: int, rng: np.random.Generator
     ) -> "Flips":
         """`cells` is the size of one chunk's cross-product, which bounds how many can be kept."""
         n_chunks = min(n_groups, _MOST_CHUNKS, max(_STORED_CELLS // cells, _FEWEST_CHUNKS))

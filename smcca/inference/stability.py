@@ -11,7 +11,7 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table
 from smcca.cohort.checks import MIN_TOGETHER, together
 from smcca.cohort.folds import deal
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.covariance.whitening import leading_eigenpairs
 from smcca.errors import DataError
 from smcca.inference.fitted import Fitted, each_that_fits, families
@@ -122,14 +122,14 @@ def _checked_sizes(sizes: Sequence[int], n: int) -> list[int]:
     return sorted(set(map(int, sizes)))
 
 
-def _halves(cohort: Cohort, rng: np.random.Generator) -> list[Ints]:
+def _halves(cohort: Aligned, rng: np.random.Generator) -> list[Ints]:
     """The rows of two halves, each with its families in a random order."""
     half, family = deal(cohort, 2, rng), families(cohort, np.arange(len(cohort)))
     order = np.argsort(rng.permutation(family.max() + 1)[family], kind="stable")
     return [order[half[order] == which] for which in (0, 1)]
 
 
-def _first_families(cohort: Cohort, rows: Ints, size: int) -> Ints:
+def _first_families(cohort: Aligned, rows: Ints, size: int) -> Ints:
     """The whole families that the first `size` of these rows belong to."""
     family = families(cohort, rows)
     return np.sort(rows[np.isin(family, family[:size])])
@@ -144,7 +144,7 @@ def _first_components(fitted: Fitted) -> list[Floats]:
     ]
 
 
-def _compare(fitted: Fitted, parts: list[Cohort], axes: list[Floats]) -> dict[str, object]:
+def _compare(fitted: Fitted, parts: list[Aligned], axes: list[Floats]) -> dict[str, object]:
     models = [fitted.refit(part) for part in parts]
     held_out = [model.held_out_correlations(other) for model, other in zip(models, parts[::-1], strict=True)]
     columns = {

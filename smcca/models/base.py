@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 from smcca.arrays import Floats, Ints
 from smcca.cohort.folds import k_folds
 from smcca.cohort.prepare import Counts, Dropped, Prepared, dropped_table, prepare
-from smcca.cohort.records import Cohort, variable_labels
+from smcca.cohort.records import Aligned, variable_labels
 from smcca.cohort.screening import Screen
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.methods import check_method, estimate
@@ -77,7 +77,7 @@ class Model(BaseEstimator, ABC):
         """The variables' SDs, for a model that works in their own units."""
         return None
 
-    def prepare(self, cohort: Cohort, resampled: bool = False) -> Prepared:
+    def prepare(self, cohort: Aligned, resampled: bool = False) -> Prepared:
         check_method(self.missing, self.missing_options)
         with own_threads():
             return prepare(
@@ -94,7 +94,7 @@ class Model(BaseEstimator, ABC):
         rng = np.random.default_rng(self.random_state)
         return estimate(prepared.residuals, self.missing, self.missing_options, rng)
 
-    def fit_cohort(self, cohort: Cohort, resampled: bool = False) -> Self:
+    def fit_cohort(self, cohort: Aligned, resampled: bool = False) -> Self:
         """Fit to an aligned cohort. In a `resampled` one, modes that cease to exist get zero weights."""
         with threads_for(sum(len(block.columns) for block in cohort.blocks)):
             return self.fit_prepared(self.prepare(cohort, resampled), resampled=resampled)
@@ -121,17 +121,17 @@ class Model(BaseEstimator, ABC):
             )
         return self
 
-    def held_out_pairs(self, cohort: Cohort) -> dict[tuple[int, int], Floats]:
+    def held_out_pairs(self, cohort: Aligned) -> dict[tuple[int, int], Floats]:
         """For each pair of sides, each mode's correlation over the participants who have both."""
         with own_threads():
             pairs = self.solution.scorer.adjusted_pairs(cohort, self.solution.modes.projection)
             return {pair: column_correlations(*scores) for pair, scores in pairs.items()}
 
-    def held_out_correlations(self, cohort: Cohort) -> Floats:
+    def held_out_correlations(self, cohort: Aligned) -> Floats:
         """Each mode's correlation in this cohort; with more than two sides, the mean over pairs."""
         return np.mean(list(self.held_out_pairs(cohort).values()), axis=0)
 
-    def cohort_scores(self, cohort: Cohort) -> list[pd.DataFrame]:
+    def cohort_scores(self, cohort: Aligned) -> list[pd.DataFrame]:
         """Each side's scores, for everyone in any block and in the order given; NaN without that side."""
         solution = self.solution
         rows = np.flatnonzero(cohort.given_order >= 0)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from smcca.arrays import Floats
 from smcca.cohort.align import Table, align_sides
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.errors import DataError
 from smcca.models.base import Model
 from smcca.models.criteria import Criterion, Dense
@@ -69,7 +69,7 @@ class MultisetCCA(Model):
     def _by_set(self, values: Floats) -> dict[str, pd.DataFrame]:
         return {name: self.side_table(values, side) for side, name in enumerate(self.solution.sides)}
 
-    def _aligned(self, sets: Sets, confounds: Table) -> Cohort:
+    def _aligned(self, sets: Sets, confounds: Table) -> Aligned:
         given, fitted = named_sets(sets), self.solution.sides
         if strangers := [name for name in given if name not in fitted]:
             raise DataError(f"The model knows no set {strangers[0]!r}. Its sets are {list(fitted)}.")

@@ -9,7 +9,7 @@ import numpy as np
 from smcca.arrays import Floats, Ints
 from smcca.cohort.confounds import residualise
 from smcca.cohort.prepare import Prepared, Steps
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.covariance.estimate import Bases, Estimate
 from smcca.covariance.filling import fill_side, second_moment
 from smcca.covariance.likelihood import STEADYING_ROWS
@@ -39,7 +39,7 @@ class Scorer:
         moment.flat[:: len(moment) + 1] += STEADYING_ROWS
         return moment / (self.n + STEADYING_ROWS)
 
-    def scores(self, cohort: Cohort, projection: Floats | None, strict: bool = True) -> list[Floats]:
+    def scores(self, cohort: Aligned, projection: Floats | None, strict: bool = True) -> list[Floats]:
         """For each side, (n, k) scores from that side alone; NaN for a participant who lacks it.
 
         Without a (p, k) projection they are the filled residuals themselves.
@@ -54,13 +54,13 @@ class Scorer:
         return scores
 
     def adjusted_pairs(
-        self, cohort: Cohort, projection: Floats | None
+        self, cohort: Aligned, projection: Floats | None
     ) -> dict[tuple[int, int], list[Floats]]:
         """For each pair of sides, the scores of those who have both, adjusted for their own confounds."""
         return {pair: scores for pair, (_, scores) in self.adjusted_rows(cohort, projection).items()}
 
     def adjusted_rows(
-        self, cohort: Cohort, projection: Floats | None
+        self, cohort: Aligned, projection: Floats | None
     ) -> dict[tuple[int, int], tuple[Ints, list[Floats]]]:
         """`adjusted_pairs`, each with its participants' positions in the cohort.
 

@@ -17,7 +17,7 @@ from smcca.cohort.checks import one_of
 from smcca.cohort.folds import deal
 from smcca.cohort.pairs import as_pattern
 from smcca.cohort.prepare import Prepared
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.methods import estimate as estimate_by
@@ -153,7 +153,7 @@ def _draws(cells: Sequence[Mapping[str, Any]], results: Sequence[Sequence[Measur
 
 
 def _one_split(
-    cohort: Cohort, model: Model, plan: _Plan, n_folds: int, seed: int, *, repeat: int, rng: object
+    cohort: Aligned, model: Model, plan: _Plan, n_folds: int, seed: int, *, repeat: int, rng: object
 ) -> list[Measures]:
     lap, fold = divmod(repeat, n_folds)
     held_out = deal(cohort, n_folds, np.random.default_rng([seed, lap])) == fold
@@ -191,7 +191,7 @@ def _seeded(model: Model, seed: int, repeat: int) -> Model:
 
 
 def _fit_each(
-    cohort: Cohort, model: Model, plan: _Plan, score: Callable[[Model, Prepared, Estimate], Measures]
+    cohort: Aligned, model: Model, plan: _Plan, score: Callable[[Model, Prepared, Estimate], Measures]
 ) -> list[Measures]:
     """Prepare the cohort once for each choice of rows, and charge that time to each method that uses it."""
     ready: dict[str, tuple[Prepared, float]] = {}

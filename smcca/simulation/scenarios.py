@@ -9,7 +9,7 @@ from scipy.special import expit, logit, ndtri
 
 from smcca.arrays import Floats
 from smcca.cohort.align import align_sides
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 
 CARRIERS = 3  # each side's first variables carry the mode, and have its largest loadings
 _NEIGHBOURS = 0.5  # the correlation of adjacent variables
@@ -46,7 +46,7 @@ class Scenario:
         cross = self.r * np.outer(self.loadings, self.loadings)
         return np.linalg.cholesky(np.block([[self._within, cross], [cross, self._within]]))
 
-    def draw(self, rng: np.random.Generator) -> Cohort:
+    def draw(self, rng: np.random.Generator) -> Aligned:
         confounds = rng.standard_normal((self.n, self.n_confounds))
         family = np.arange(self.n) // 2 if self.twins else None
         values = self._values(confounds, rng)

@@ -10,7 +10,7 @@ import pandas as pd
 from smcca.arrays import Floats
 from smcca.cohort.confounds import Confounds
 from smcca.cohort.folds import k_folds
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.errors import DataError
 from smcca.inference.fitted import Fitted
 from smcca.models.base import Model
@@ -50,10 +50,10 @@ def sensitivity_table(analysis: Analysis) -> pd.DataFrame:
     return table.sort_values("Mode", kind="stable", ignore_index=True).fillna({"Note": ""})
 
 
-def _variants(analysis: Analysis) -> dict[str, tuple[Model, Cohort] | str]:
+def _variants(analysis: Analysis) -> dict[str, tuple[Model, Aligned] | str]:
     """Each variant's model and cohort, or why it is the analysis reported."""
     model, cohort, analysed = analysis.model, analysis.cohort, analysis.fitted.prepared.cohort
-    variants: dict[str, tuple[Model, Cohort] | str] = {}
+    variants: dict[str, tuple[Model, Aligned] | str] = {}
     if (model.missing, model.rows) != (Model.missing, Model.rows):
         default = replace(model, missing=Model.missing, missing_options=None, rows=Model.rows)
         variants[f"Default ({Model.missing}, all rows)"] = default, cohort

@@ -8,7 +8,7 @@ import pandas as pd
 
 from smcca.arrays import Bools, Floats
 from smcca.cohort.prepare import Prepared
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.data.study import Study
 from smcca.reporting.manuscript.masking import Span, partition
 from smcca.reporting.manuscript.wording import variable_name
@@ -25,7 +25,7 @@ _WITHHELD = "\N{EN DASH}"
 Row = tuple[str, list[str], list[float]]  # label, text by group, each later group's difference from the first
 
 
-def characteristics(study: Study, cohort: Cohort, prepared: Prepared) -> pd.DataFrame:
+def characteristics(study: Study, cohort: Aligned, prepared: Prepared) -> pd.DataFrame:
     """A row for each confound or level, and a column for each group of `cohort` that is large enough.
 
     Each group after the first, the overlap, has its standardised mean difference from it.
@@ -72,7 +72,7 @@ def imbalance_text(table: pd.DataFrame) -> str:
     return " ".join(parts)
 
 
-def _columns(study: Study, cohort: Cohort) -> Iterator[tuple[str, Floats, Sequence[str] | None]]:
+def _columns(study: Study, cohort: Aligned) -> Iterator[tuple[str, Floats, Sequence[str] | None]]:
     """Label, values and levels. Two values count as levels, because their mean would give their counts."""
     confounds = cohort.confounds
     for name, values, levels in zip(confounds.names, confounds.values.T, confounds.levels, strict=True):

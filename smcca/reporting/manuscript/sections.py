@@ -3,7 +3,7 @@
 import pandas as pd
 
 from smcca.cohort.missingness import Missingness
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.data.study import Study
 from smcca.inference.fitted import Fitted
 from smcca.models.base import Model
@@ -87,7 +87,7 @@ def show_methods(report: Report, paragraphs: list[str]) -> None:
         path.write_text("\n\n".join([*paragraphs, "References", *works]) + "\n", encoding="utf-8")
 
 
-def write_scores(report: Report, model: Model, cohort: Cohort, id_name: str | None) -> None:
+def write_scores(report: Report, model: Model, cohort: Aligned, id_name: str | None) -> None:
     """A row for each participant with any score, and a column such as X_1 for each side and mode."""
     sides = zip(model.solution.sides, model.cohort_scores(cohort), strict=True)
     table = pd.concat([scores.add_prefix(f"{side}_") for side, scores in sides], axis="columns")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from smcca.cohort.align import align_sides
 from smcca.cohort.prepare import Counts
-from smcca.cohort.records import Cohort
+from smcca.cohort.records import Aligned
 from smcca.data.load import load_study
 from smcca.data.spec import StudySpec
 from smcca.data.study import Study
@@ -38,7 +38,7 @@ _EXAMPLE = {
 class Transfer:
     study: Study
     model: Model
-    cohort: Cohort
+    cohort: Aligned
     counts: Counts
     table: pd.DataFrame  # a row for each mode and pair of sides; empty if a side is lacking
 
@@ -75,7 +75,7 @@ def example_model() -> Model:
     return CCA(3, rank_normal=True).fit(x, y, men.confounds)
 
 
-def correlation_table(model: Model, cohort: Cohort, names: list[str]) -> pd.DataFrame:
+def correlation_table(model: Model, cohort: Aligned, names: list[str]) -> pd.DataFrame:
     """`names` are the sides'. The 95% intervals are on Fisher's scale, with families as the units."""
     modes, parts = model.solution.modes, []
     for (a, b), (rows, scores) in model.solution.scorer.adjusted_rows(cohort, modes.projection).items():
