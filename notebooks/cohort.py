@@ -23,13 +23,13 @@ n_bootstrap = 50
 seed = 0
 
 # %%
-from smcca.reporting.cohort import sections, tables, verdicts
-from smcca.reporting.cohort.analysis import Analysis
-from smcca.reporting.cohort.settings import Settings
-from smcca.reporting.cohort.sufficiency import sufficiency, sufficiency_text
-from smcca.reporting.manuscript.methods import model_name
-from smcca.reporting.manuscript.sections import show_methods, show_missingness, show_participants
-from smcca.reporting.report import Report
+from smcca.analysis import sections, tables, verdicts
+from smcca.analysis.analysis import Analysis
+from smcca.analysis.manuscript.methods import model_name
+from smcca.analysis.manuscript.sections import show_methods, show_missingness, show_participants
+from smcca.analysis.sufficiency import sufficiency, sufficiency_text
+from smcca.runner.report import Report
+from smcca.runner.schemas.cohort import Settings
 
 report = Report(Settings, globals())
 analysis = Analysis(report.settings)  # reads the files and fits `analysis.model`

@@ -14,16 +14,16 @@ seed = 0
 
 # %%
 from smcca.planning.appraisal import share_explained_by_size
-from smcca.reporting.literature import figures
-from smcca.reporting.literature.settings import Settings
-from smcca.reporting.literature.studies import (
+from smcca.planning.literature import (
     CREDIT,
     PUBLISHED_R_SQUARED,
     SHIPPED,
     appraise_studies,
     read_studies,
 )
-from smcca.reporting.report import Report
+from smcca.plot import literature as figures
+from smcca.runner.report import Report
+from smcca.runner.schemas.literature import Settings
 
 report = Report(Settings, globals())
 settings = report.settings

@@ -12,14 +12,14 @@ confounds = {"terms": ["age", "ethnicity", "income"]}
 filters = [{"column": "sex", "keep": "Female"}]
 
 # %%
-from smcca.reporting.manuscript.flow import flow_figure, participant_flow
-from smcca.reporting.manuscript.loadings import loadings_figure, loadings_table
-from smcca.reporting.manuscript.methods import model_name
-from smcca.reporting.manuscript.sections import introduce, write_scores
-from smcca.reporting.replication.settings import Settings
-from smcca.reporting.replication.transfer import headline, how_large, replicates, results, transfer
-from smcca.reporting.report import Report
-from smcca.reporting.tables import count_text
+from smcca.analysis.manuscript.flow import flow_figure, participant_flow
+from smcca.analysis.manuscript.loadings import loadings_figure, loadings_table
+from smcca.analysis.manuscript.methods import model_name
+from smcca.analysis.manuscript.sections import introduce, write_scores
+from smcca.analysis.transfer import headline, how_large, replicates, results, transfer
+from smcca.runner.report import Report
+from smcca.runner.schemas.replication import Settings
+from smcca.tables import count_text
 
 report = Report(Settings, globals())
 found = transfer(report.settings)

@@ -22,10 +22,11 @@ seed = 0
 
 # %%
 import smcca
+from smcca.analysis.planning import sentences
 from smcca.planning.experiments import sweep_curves
-from smcca.reporting.report import Report
-from smcca.reporting.sample_size import figures, sentences
-from smcca.reporting.sample_size.settings import Settings
+from smcca.plot import planning as figures
+from smcca.runner.report import Report
+from smcca.runner.schemas.sample_size import Settings
 
 report = Report(Settings, globals())
 settings = report.settings

@@ -22,10 +22,11 @@ seed = 0
 import pandas as pd
 
 import smcca
+from smcca.analysis.planning import findings
 from smcca.models.svd import svd_modes
-from smcca.reporting.report import Report
-from smcca.reporting.simulation import figures, findings
-from smcca.reporting.simulation.settings import Settings
+from smcca.plot import simulation as figures
+from smcca.runner.report import Report
+from smcca.runner.schemas.simulation import Settings
 from smcca.simulation.comparison import simulated_repeat
 
 report = Report(Settings, globals())

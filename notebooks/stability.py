@@ -19,12 +19,13 @@ seed = 0
 # %%
 import pandas as pd
 
+from smcca.analysis.planning import grid
+from smcca.analysis.planning.published import PER_VARIABLE, Findings
 from smcca.planning import experiments, resampling
 from smcca.planning.design import Goal
-from smcca.reporting.report import Report
-from smcca.reporting.stability import figures, grid
-from smcca.reporting.stability.published import PER_VARIABLE, Findings
-from smcca.reporting.stability.settings import Settings
+from smcca.plot import helmer as figures
+from smcca.runner.report import Report
+from smcca.runner.schemas.stability import Settings
 
 report = Report(Settings, globals())
 settings, sweep = report.settings, report.sweep

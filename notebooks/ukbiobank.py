@@ -22,20 +22,20 @@ seed = 0
 
 # %%
 import smcca
-from smcca.data.load import load_study
-from smcca.reporting.manuscript.flow import totals
-from smcca.reporting.manuscript.methods import data_paragraph, inference_paragraph, model_paragraph
-from smcca.reporting.manuscript.sections import (
+from smcca.analysis.manuscript.flow import totals
+from smcca.analysis.manuscript.methods import data_paragraph, inference_paragraph, model_paragraph
+from smcca.analysis.manuscript.sections import (
     introduce,
     show_methods,
     show_missingness,
     show_participants,
     write_scores,
 )
-from smcca.reporting.report import Report
-from smcca.reporting.ukbiobank import findings, sections
-from smcca.reporting.ukbiobank.pairs import analyse_pairs, fit_together
-from smcca.reporting.ukbiobank.settings import Settings
+from smcca.analysis.ukbiobank import findings, sections
+from smcca.analysis.ukbiobank.pairs import analyse_pairs, fit_together
+from smcca.data.load import load_study
+from smcca.runner.report import Report
+from smcca.runner.schemas.ukbiobank import Settings
 
 report = Report(Settings, globals())
 settings = report.settings

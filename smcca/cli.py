@@ -11,8 +11,8 @@ from typer import Argument, Option
 
 import smcca
 from smcca.errors import DataError
-from smcca.reporting.signals import Stopped, signals_raise
-from smcca.reporting.terminal import RunError, explain, tell
+from smcca.runner.signals import Stopped, signals_raise
+from smcca.runner.terminal import RunError, explain, tell
 
 app = typer.Typer(
     help="CCA and PLS for cohort data in which whole sub-studies are missing.",
@@ -58,8 +58,8 @@ def report(
     debug: Annotated[bool, Option("--debug", help="Show the traceback of a failure.")] = False,
 ) -> None:
     """Make a report from each params file."""
-    from smcca.reporting.batch import make_reports
-    from smcca.reporting.runner import Workplace
+    from smcca.runner.batch import make_reports
+    from smcca.runner.run import Workplace
 
     raise typer.Exit(make_reports(params, changes or [], grids or [], Workplace(out, jobs, scheduler), debug))
 
@@ -73,7 +73,7 @@ def init(
     notebook: Annotated[bool, Option("--notebook", help="Write the notebook too, to edit.")] = False,
 ) -> None:
     """Write a commented params file to start from."""
-    from smcca.reporting.starter import summaries, write_starter
+    from smcca.runner.starter import summaries, write_starter
 
     if name is None:
         print("Run `smcca init NAME`, with one of these:")

@@ -8,8 +8,29 @@ import pytest
 import smcca
 
 PACKAGE = Path(smcca.__file__).parent
-LAYERS = ["cohort", "covariance", "models", "inference", "simulation", "planning", "reporting"]
-LEAVES = {"arguments", "arrays", "compiled", "errors", "limits", "progress", "sweep", "threads", "words"}
+LAYERS = [
+    "cohort",
+    "covariance",
+    "models",
+    "inference",
+    "simulation",
+    "planning",
+    "analysis",
+    "plot",
+    "runner",
+]
+LEAVES = {
+    "arguments",
+    "arrays",
+    "compiled",
+    "errors",
+    "limits",
+    "progress",
+    "sweep",
+    "tables",
+    "threads",
+    "words",
+}
 DISPLAY = {"matplotlib", "seaborn", "IPython", "ipykernel", "jupyter_client", "nbformat", "papermill"}
 
 
@@ -35,13 +56,13 @@ def test_imports_run_one_way(part):
     allowed = {part, "__version__", *LEAVES}
     if part in LAYERS:
         allowed.update(LAYERS[: LAYERS.index(part)])
-    if part == "reporting":
+    if part in LAYERS[-3:]:
         allowed.update(["data", "storage"])
     found = list(imports(part))
     if part == "data":  # files and DataFrames share one rule for matching IDs
         found = [pair for pair in found if not pair[1].startswith("smcca.cohort.ids.")]
     assert [pair for pair in found if pair[1].startswith("smcca.") and part_of(pair[1]) not in allowed] == []
-    if part != "reporting":
+    if part not in ("plot", "runner"):
         assert [pair for pair in found if pair[1].split(".")[0] in DISPLAY] == []
 
 

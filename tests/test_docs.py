@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 import smcca
 from smcca.cli import app
 from smcca.limits import LIMITS
-from smcca.reporting.params import Run, find_params, read_params
-from smcca.reporting.yaml_text import parse_yaml
+from smcca.runner.params import Run, find_params, read_params
+from smcca.runner.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,8 +64,8 @@ def test_params_examples_are_valid(page, tmp_path):
 def test_commands_are_accepted(page, tmp_path, monkeypatch):
     """Each `smcca` line runs, up to the start of the notebook; nbval runs the notebooks themselves."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("smcca.reporting.batch.make_report", lambda run, settings, place: {"summary": []})
-    monkeypatch.setattr("smcca.reporting.batch.update_index", lambda *arguments, create: None)
+    monkeypatch.setattr("smcca.runner.batch.make_report", lambda run, settings, place: {"summary": []})
+    monkeypatch.setattr("smcca.runner.batch.update_index", lambda *arguments, create: None)
     for own in ("diet.yaml", "activity.yaml"):
         shutil.copy(find_params("nhanes"), own)
     for line in re.findall(r"^smcca (.*)", "".join(blocks(page, "text")), re.MULTILINE):

@@ -5,10 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from smcca.reporting.batch import make_reports
-from smcca.reporting.runner import REPORT_FILE, Workplace
-from smcca.reporting.shipped import notebook_names
-from smcca.reporting.signals import signals_raise
+from smcca.runner.batch import make_reports
+from smcca.runner.run import REPORT_FILE, Workplace
+from smcca.runner.shipped import notebook_names
+from smcca.runner.signals import signals_raise
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "reports" / "examples"
 

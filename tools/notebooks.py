@@ -5,11 +5,11 @@ from pathlib import Path
 
 import nbformat
 
-from smcca.reporting.execution import execute, marks, read_notebook
-from smcca.reporting.kernel import running_kernel
-from smcca.reporting.shipped import notebook_names, shipped_folder
-from smcca.reporting.signals import signals_raise
-from smcca.reporting.terminal import tell
+from smcca.runner.execution import execute, marks, read_notebook
+from smcca.runner.kernel import running_kernel
+from smcca.runner.shipped import notebook_names, shipped_folder
+from smcca.runner.signals import signals_raise
+from smcca.runner.terminal import tell
 
 
 def executed_text(source: Path) -> str:

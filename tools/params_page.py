@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from smcca.data.spec import SourceSpec, StudySpec
-from smcca.reporting.reference import Setting, settings_of
-from smcca.reporting.settings import BaseSettings, settings_class
-from smcca.reporting.shipped import notebook_names
-from smcca.reporting.starter import summaries
-from smcca.reporting.validation import models_in
+from smcca.runner.reference import Setting, settings_of
+from smcca.runner.settings import BaseSettings, settings_class
+from smcca.runner.shipped import notebook_names
+from smcca.runner.starter import summaries
+from smcca.runner.validation import models_in
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "params.md"
 

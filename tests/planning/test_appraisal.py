@@ -5,7 +5,7 @@ from scipy.stats import pearsonr
 
 import smcca
 from smcca.planning.appraisal import share_explained_by_size
-from smcca.reporting.literature.studies import SHIPPED, appraise_studies, read_studies
+from smcca.planning.literature import SHIPPED, appraise_studies, read_studies
 from smcca.sweep import Sweep
 
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 import smcca
+from smcca.analysis.planning.sentences import for_a_grant
 from smcca.planning import experiments, resampling
 from smcca.planning.design import Design, Goal
 from smcca.planning.linear_model import PUBLISHED, fit_log_linear, split_half
-from smcca.reporting.sample_size.sentences import for_a_grant
 from smcca.sweep import Sweep
 
 

@@ -1,0 +1,1 @@
+"""One fit with its evidence, as tables and sentences."""

@@ -1,1 +1,0 @@
-"""The cohort report: is a mode real, how large is it, and can it be interpreted?"""

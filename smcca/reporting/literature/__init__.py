@@ -1,1 +1,0 @@
-"""The report that appraises published canonical correlations."""

@@ -1,1 +1,0 @@
-"""The replication report: a saved model applied to a new cohort."""

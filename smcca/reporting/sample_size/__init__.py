@@ -1,1 +1,0 @@
-"""The planning report: settings, figures and sentences."""

@@ -1,1 +1,0 @@
-"""The simulation study of ways to handle gaps."""

@@ -1,1 +1,0 @@
-"""The report that rebuilds the simulations of Helmer et al. (2020)."""

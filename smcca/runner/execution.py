@@ -1,0 +1,119 @@
+"""Execute a notebook with papermill, and turn its failures into short messages."""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import nbformat
+import papermill
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+
+from smcca.errors import DataError
+from smcca.runner.kernel import KERNEL_NAME, Kernel
+from smcca.runner.signals import signals_deferred
+from smcca.runner.terminal import RunError
+
+_PATIENCE_SECONDS = 600  # a first import from a network disk can take minutes
+_USERS_ERRORS = ("DataError", "FileNotFoundError", "IsADirectoryError", "PermissionError")
+_LESS_MEMORY = "Use fewer --jobs, fewer variables, or a machine with more memory."
+
+
+def read_notebook(path: Path) -> NotebookNode:
+    """A `.py` or `.ipynb` notebook, with fixed cell ids and no trace of any earlier run."""
+    if path.suffix not in (".py", ".ipynb"):
+        raise DataError(f"{path.name} is not a notebook. notebook_file takes a .py or .ipynb file.")
+    try:
+        cells = jupytext.read(path, fmt="ipynb" if path.suffix == ".ipynb" else "py:percent").cells
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise DataError(f"Cannot read the notebook {path}: {error}") from None
+    notebook = nbformat.v4.new_notebook()
+    notebook.metadata.kernelspec = {"name": KERNEL_NAME, "display_name": "Python 3", "language": "python"}
+    for cell in cells:
+        if cell.cell_type != "raw" and not has_tag(cell, "injected-parameters"):
+            new = nbformat.v4.new_code_cell if cell.cell_type == "code" else nbformat.v4.new_markdown_cell
+            tags = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+            notebook.cells.append(new(cell.source, id=f"cell-{len(notebook.cells)}", metadata=tags))
+    if not any(has_tag(cell, "parameters") for cell in notebook.cells):
+        raise DataError(f"{path.name} has no cell tagged `parameters`, so it would ignore your settings.")
+    return notebook
+
+
+def has_tag(cell: NotebookNode, tag: str) -> bool:
+    return tag in cell.metadata.get("tags", [])
+
+
+def marks(output: NotebookNode) -> dict[str, Any]:
+    """What `Report` noted about an output: its `role`, and whether it is `volatile`."""
+    return output.get("metadata", {}).get("smcca", {})
+
+
+def execute(
+    notebook: NotebookNode, kernel: Kernel, parameters: dict[str, Any], tell: Callable[[str], None]
+) -> NotebookNode:
+    """Return the executed notebook. `tell` gets each section's heading as it starts, and each notice."""
+    section = ""
+
+    def on_cell_start(cell: NotebookNode, **_: Any) -> None:
+        nonlocal section
+        for section in _headings(cell):
+            tell(section)
+
+    def on_cell_executed(cell: NotebookNode, **_: Any) -> None:
+        for output in cell.outputs:
+            if marks(output).get("role") == "notice":
+                tell(output.data["text/plain"])
+
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)  # the settings have been checked already
+    try:
+        # Raising inside papermill's event loop would leave it in disorder, so a signal stops the kernel.
+        with signals_deferred(kernel.halt):
+            executed = papermill.execute_notebook(
+                notebook,
+                None,
+                parameters,
+                kernel_name=KERNEL_NAME,
+                language="python",
+                progress_bar=False,
+                stderr_file=sys.stderr,
+                start_timeout=_PATIENCE_SECONDS,
+                iopub_timeout=_PATIENCE_SECONDS,
+                km=kernel,
+                on_cell_start=on_cell_start,
+                on_cell_executed=on_cell_executed,
+            )
+    except papermill.PapermillExecutionError as error:
+        raise _explain(error, section) from None
+    except RuntimeError as error:
+        if not isinstance(error, DeadKernelError) and kernel.is_alive():
+            raise
+        raise RunError(f"The Python kernel died, most often for lack of memory. {_LESS_MEMORY}") from None
+    for cell in executed.cells:
+        if cell.cell_type == "code":  # progress bars
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    return executed
+
+
+def _headings(cell: NotebookNode) -> Iterator[str]:
+    if cell.cell_type == "markdown":
+        yield from re.findall(r"^## +(.+)$", cell.source, flags=re.MULTILINE)
+
+
+def _explain(error: papermill.PapermillExecutionError, section: str) -> Exception:
+    if error.ename in _USERS_ERRORS:
+        return DataError(error.evalue)
+    if error.ename == "OSError" and (code := re.match(r"\[Errno (\d+)\]", error.evalue)):
+        return OSError(int(code[1]), os.strerror(int(code[1])))
+    if error.ename.endswith(("MemoryError", "TerminatedWorkerError")):
+        return RunError(f"The analysis ran out of memory, or a worker was killed. {_LESS_MEMORY}")
+    where = f" under {section!r}" if section else ""
+    failure = RunError(
+        f"The notebook failed{where} with {error.ename}: {error.evalue}\nAdd --debug to see where."
+    )
+    failure.add_note(re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback)))
+    return failure

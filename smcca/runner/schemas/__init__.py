@@ -1,0 +1,1 @@
+"""Each notebook's settings."""

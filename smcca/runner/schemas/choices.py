@@ -1,0 +1,93 @@
+"""The settings that choose a model. Notebook settings inherit from these."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+import smcca
+from smcca.runner.settings import Scalar, Section
+
+if TYPE_CHECKING:
+    from smcca.models.base import Model
+
+Missing = Literal[
+    "shrunk-em", "exact-em", "mean+em", "softimpute+em", "mice+em", "mean", "softimpute", "mice", "pairwise"
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+Bound = Annotated[float, Field(gt=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+
+# Each method's class, and the settings that not every method has.
+_MODELS = {
+    "cca": ("CCA", ["ridge", "n_pcs"]),
+    "pls": ("PLS", ["scale", "n_pcs"]),
+    "sparse-cca": ("SparseCCA", ["l1_bound"]),
+    "multiset": ("MultisetCCA", ["ridge", "n_pcs"]),
+}
+_SHARED = ["n_components", "missing", "rows", "missing_confounds"]
+
+
+class ScreenLimits(Section):
+    """Limits on each variable, among those who took part in its block."""
+
+    max_missing: Share | None = Field(None, description="Drop a variable with more than this share missing.")
+    max_same: Share | None = Field(None, description="Drop one with this share or more at a single value.")
+    max_correlation: Share | None = Field(
+        None, description="Of two in a block that correlate above this, drop the less observed."
+    )
+
+
+class ModelChoices(Section):
+    """The model, and how it treats gaps."""
+
+    method: Literal["cca", "pls", "sparse-cca", "multiset"] = Field(
+        "cca", description="`cca`, `pls`, `sparse-cca`, or `multiset`, in which each block is a side."
+    )
+    n_components: Count | None = Field(None, description="How many modes. Default: 3, if so many exist.")
+    missing: Missing = Field("shrunk-em", description="How absent blocks and scattered cells are handled.")
+    missing_options: dict[str, Scalar] = Field(
+        {}, description="That method's own settings, such as {max_iter: 5000} or {n_imputations: 20}."
+    )
+    rows: Literal["all", "complete-blocks"] = Field(
+        "all", description="`complete-blocks` drops participants who lack any block."
+    )
+    missing_confounds: Literal["drop", "keep"] = Field(
+        "drop", description="`keep` gives a missing confound the mean and an indicator of its own."
+    )
+    ridge: Share | list[Share] | Literal["cv"] = Field(
+        0.0, description="For `cca` and `multiset`: from 0 to 1 (PLS), one for each side, or `cv`."
+    )
+    n_pcs: Count | list[Count | None] | Literal["cv"] | None = Field(
+        None, description="Principal components to keep: a number, one for each side, or `cv`."
+    )
+    l1_bound: Bound | list[Bound] | Literal["cv"] = Field(
+        0.4, description="For `sparse-cca`: up to 1, smaller being sparser; one for each side; or `cv`."
+    )
+    scale: bool = Field(True, description="For `pls`: false leaves the variables in their own units.")
+    screen: ScreenLimits | None = Field(
+        None, description="Drop variables that are mostly missing, nearly constant or nearly duplicated."
+    )
+
+    @model_validator(mode="after")
+    def _settings_suit_the_method(self) -> Self:
+        for name in ("ridge", "n_pcs", "l1_bound", "scale"):
+            value = getattr(self, name)
+            if name not in _MODELS[self.method][1] and value != ModelChoices.model_fields[name].default:
+                users = " or ".join(method for method, (_, own) in _MODELS.items() if name in own)
+                raise ValueError(f"`{name}` is for `method` {users}, not {self.method}. Remove one of them.")
+            if self.method == "multiset" and value == "cv":
+                raise ValueError(f"`{name}` cannot be tuned for `method` multiset. Give a number.")
+        return self
+
+    def unfitted(self, rank_normal: Collection[str], seed: int) -> "Model":
+        """The model. `rank_normal` names those of its blocks that are to be transformed."""
+        kind, own = _MODELS[self.method]
+        options: dict[str, Any] = {name: getattr(self, name) for name in (*_SHARED, *own)}
+        return getattr(smcca, kind)(
+            missing_options=self.missing_options or None,
+            rank_normal=list(rank_normal),
+            screen=self.screen and smcca.Screen(**self.screen.model_dump()),
+            random_state=seed,
+            **options,
+        )
