@@ -1,12 +1,18 @@
-"""What the results of inference share: a table with a row for each mode, which is how they print."""
+"""What the results of inference share: a table with a row for each mode, which is how they show."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
+from smcca.display import Captioned, Part, Shown
 
-class ByMode(ABC):
+
+class ByMode(Shown):
+    _MEANINGS: ClassVar[Mapping[str, str]] = {}  # a sentence on each column
+
     @abstractmethod
     def _columns(self) -> dict[str, np.ndarray]:
         """The table's (modes,) columns."""
@@ -19,5 +25,5 @@ class ByMode(ABC):
         table = pd.DataFrame(self._columns())
         return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="mode"))
 
-    def __repr__(self) -> str:
-        return f"{self._title()}\n{self.table().to_string(float_format='{:.3g}'.format)}"
+    def parts(self) -> Iterable[Part]:
+        return [Captioned(self.table(), self._title(), digits=3, meanings=self._MEANINGS)]
