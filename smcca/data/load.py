@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from smcca.cohort.cohort import Cohort, Origin
 from smcca.data import nhanes, synthetic
 from smcca.data.confounds import build_confounds, choose_confounds
 from smcca.data.keyed import Reader, read_keyed
@@ -21,6 +22,8 @@ from smcca.data.spec import (
     ColumnSpec,
     ConfoundsSpec,
     FilterSpec,
+    GroupingSpec,
+    OutcomesSpec,
     SourceSpec,
     StudySpec,
     field_range,
@@ -56,7 +59,7 @@ class _Place(NamedTuple):
         )
 
 
-def load_study(spec: StudySpec) -> Study:
+def load_study(spec: StudySpec) -> Cohort:
     """Read the blocks, confounds, groups and sites, less withdrawn and filtered participants."""
     blocks = {name: _with_preset(block) for name, block in spec.blocks.items()}
     spec = spec.model_copy(update={"blocks": blocks})
@@ -67,30 +70,55 @@ def load_study(spec: StudySpec) -> Study:
     def kept(table: pd.DataFrame) -> pd.DataFrame:
         return table if len(ids) == len(listed) else table[table.index.isin(ids)]
 
-    confounds = groups = sites = None
+    def typed(table):  # type: ignore[no-untyped-def]
+        return table.set_axis(table.index.astype("int64")) if whole else table
+
+    def grouping(name: str) -> pd.Series | None:
+        if name not in readers:
+            return None
+        read = readers[name].categories if name == "sites" else readers[name].identifiers
+        first, *others = (read(variable) for variable in chosen[name].values())
+        return typed((first.str.cat(others, sep=" / ") if others else first).reindex(ids).rename(name))
+
+    whole = listed.str.fullmatch(r"0|-?[1-9]\d{0,17}").all()
+    confounds = weights = None
     if spec.confounds:
-        confounds = kept(build_confounds(readers["confounds"], spec.confounds, chosen["confounds"]))
-    if spec.groups:
-        groups = (
-            readers["groups"].identifiers(*chosen["groups"].values()).reindex(ids).rename(spec.groups.column)
-        )
-    if spec.sites:
-        sites = readers["sites"].categories(*chosen["sites"].values()).reindex(ids).rename(spec.sites.column)
+        confounds = typed(kept(build_confounds(readers["confounds"], spec.confounds, chosen["confounds"])))
+    if spec.weights:
+        reader = readers["weights"]
+        weights = typed(pd.Series(reader.numbers(*chosen["weights"].values()), reader.table.ids).reindex(ids))
+    others = {}
+    for part in (part for part in readers if part.startswith(("outcomes", "compare"))):
+        for name, variable in chosen[part].items():
+            reader = readers[part]
+            if part == "outcomes" and reader.is_numeric(variable):
+                others[name] = pd.Series(reader.numbers(variable), reader.table.ids).reindex(ids)
+            elif name not in others:
+                others[name] = reader.categories(variable).reindex(ids).astype("category")
+    tables = {
+        name: typed(kept(_block(readers[f"blocks.{name}"], chosen[f"blocks.{name}"]))) for name in blocks
+    }
     files = [part.file or spec.file or _example_file(spec) for part in spec.sources().values()]
     return Study(
-        blocks={name: kept(_block(readers[f"blocks.{name}"], chosen[f"blocks.{name}"])) for name in blocks},
-        confounds=confounds,
-        groups=groups,
-        sites=sites,
-        n_listed=len(listed),
+        tables,
+        confounds,
+        groups=grouping("groups"),
+        sites=grouping("sites"),
+        weights=weights,
+        strata=grouping("strata"),
         labels=_labels(spec, chosen),
-        block_labels={name: block.label or name for name, block in blocks.items()},
-        rank_normal=[name for name, block in blocks.items() if block.transform == "rank-normal"],
-        inputs=[path for path in dict.fromkeys([*files, *spec.withdrawn, _labels_file(spec)]) if path],
-        ledger=ledger.table(),
-        notices=ledger.notices,
-        credit={None: "", "nhanes": nhanes.CREDIT, "synthetic-ukbiobank": synthetic.CREDIT}[spec.example],
-        synthetic=spec.example == "synthetic-ukbiobank",
+        transform={name: block.transform or spec.transform for name, block in blocks.items()},
+        adjust=spec.confounds.adjust if spec.confounds else "auto",
+        others=typed(pd.DataFrame(others)) if others else None,
+        origin=Origin(
+            n_listed=len(listed),
+            block_labels={name: block.label or name for name, block in blocks.items()},
+            inputs=[path for path in dict.fromkeys([*files, *spec.withdrawn, _labels_file(spec)]) if path],
+            ledger=ledger.table(),
+            notices=ledger.notices,
+            credit={None: "", "nhanes": nhanes.CREDIT, "synthetic-ukbiobank": synthetic.CREDIT}[spec.example],
+            synthetic=spec.example == "synthetic-ukbiobank",
+        ),
     )
 
 
@@ -150,6 +178,10 @@ def _choose(name: str, part: SourceSpec, header: Header, ledger: Ledger) -> Vari
         chosen = _choose_block(_short(name), part, header, ledger)
     elif isinstance(part, ConfoundsSpec):
         chosen = choose_confounds(header, part)
+    elif isinstance(part, OutcomesSpec):
+        chosen = {variable.name: variable for variable in choose_variables(header, part)[0]}
+    elif isinstance(part, GroupingSpec):
+        chosen = {column: header.named(column) for column in part.column}
     else:
         assert isinstance(part, ColumnSpec)
         chosen = {part.column: header.named(part.column)}
@@ -193,7 +225,7 @@ def _participants(
     spec: StudySpec, readers: Mapping[str, Reader], chosen: Mapping[str, Variables], ledger: Ledger
 ) -> tuple[pd.Index, pd.Index]:
     """Everyone in a block's or the confounds' table, and those of them who remain."""
-    first, *others = (r.table.ids for r in readers.values() if not isinstance(r.spec, ColumnSpec))
+    first, *others = (r.table.ids for r in readers.values() if isinstance(r.spec, BlockSpec | ConfoundsSpec))
     ids = listed = first.append(others).unique()
     withdrawn = {str(path): read_withdrawn(path, listed) for path in spec.withdrawn}
     refuse_lost_zeros({_file_of(reader): reader.table.ids for reader in readers.values()} | withdrawn)

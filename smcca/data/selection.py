@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from smcca.data.source import Source, plain
-from smcca.data.spec import BlockSpec, field_range
+from smcca.data.spec import ColumnsSpec, field_range
 from smcca.data.ukbiobank.catalogue import fields
 from smcca.data.ukbiobank.names import ID_COLUMNS, FieldColumn, parse_header, parse_name
 from smcca.errors import DataError
@@ -137,7 +137,7 @@ def matches(pattern: str, name: str) -> bool:
     return re.fullmatch(expression, plain(name)) is not None
 
 
-def choose_variables(header: Header, block: BlockSpec) -> tuple[list[Variable], int]:
+def choose_variables(header: Header, block: ColumnsSpec) -> tuple[list[Variable], int]:
     """A block's variables, and how many `exclude` left out."""
     chosen = [variable for pattern in block.columns for variable in header.matching(pattern)]
     chosen += [variable for text in block.fields for variable in _of_fields(header, text, block)]
@@ -167,7 +167,7 @@ def _positions(header: Header, pattern: str) -> list[int]:
     return [variable.positions[0] for variable in header.matching(pattern)]
 
 
-def _of_fields(header: Header, text: str, block: BlockSpec) -> list[Variable]:
+def _of_fields(header: Header, text: str, block: ColumnsSpec) -> list[Variable]:
     """The variables of one field or range. A range may have gaps, but must not come up empty."""
     wanted, file = field_range(text), header.source.name
     columns = sorted(pair for field, pairs in header.by_field.items() if field in wanted for pair in pairs)

@@ -41,6 +41,7 @@ def _fields(text: str) -> str:
 
 OneOrMore = BeforeValidator(_as_list)
 Names = Annotated[list[str], OneOrMore]
+Transform = Literal["auto", "none", "rank-normal"]
 
 BlockPreset = Literal[
     "ukb-dmri",
@@ -87,12 +88,11 @@ class SourceSpec(Spec):
     )
 
 
-class BlockSpec(SourceSpec):
-    """One sub-study's variables."""
+class ColumnsSpec(SourceSpec):
+    """Some columns of a table."""
 
     columns: Names = Field(default=[], description="Names or patterns (`LBX*`). Default: all but the ID.")
     exclude: Names = Field(default=[], description="Names or patterns to leave out.")
-    preset: BlockPreset | None = Field(default=None, description="A ready-made choice of columns.")
     fields: Annotated[list[Annotated[str, AfterValidator(_fields)]], OneOrMore] = Field(
         default=[],
         description="UK Biobank fields and ranges, such as [21001, 25488-25730]. They replace a preset's.",
@@ -103,10 +103,24 @@ class BlockSpec(SourceSpec):
     array: Annotated[int, Field(ge=0)] | Literal["mean", "all"] | None = Field(
         default=None, description="Of a field's repeated readings: one index, their `mean`, or `all`."
     )
-    transform: Literal["none", "rank-normal"] = Field(
-        default="none", description="`rank-normal` replaces each variable by the normal scores of its ranks."
-    )
+    categorical: Names = Field(default=[], description="Columns whose numbers are codes for categories.")
+
+
+class BlockSpec(ColumnsSpec):
+    """One sub-study's variables."""
+
+    preset: BlockPreset | None = Field(default=None, description="A ready-made choice of columns.")
+    transform: Transform | None = Field(default=None, description="Default: the study's `transform`.")
     label: str | None = Field(default=None, description="The block's name in the report.")
+
+
+class OutcomesSpec(ColumnsSpec):
+    """Variables outside the model, continuous or categorical. A list of columns will do."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: Any) -> Any:
+        return {"columns": value} if isinstance(value, str | list) else value
 
 
 class ConfoundsSpec(SourceSpec):
@@ -124,12 +138,49 @@ class ConfoundsSpec(SourceSpec):
         description="`ukb`: the UK Biobank confounds of Radosavljević et al.; `terms` adds to them.",
     )
     instance: int = Field(default=2, ge=0, description="The UK Biobank visit that the preset is taken from.")
+    adjust: Literal["auto", "as-given"] = Field(
+        default="auto", description="`auto` adds curves and interactions; `as-given` uses the terms alone."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: Any) -> Any:
+        return {"terms": value} if isinstance(value, str | list) else value
 
 
 class ColumnSpec(SourceSpec):
-    """One column that labels participants."""
+    """One column. Its name alone will do."""
 
     column: str = Field(description="The column's name.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: Any) -> Any:
+        return {"column": value} if isinstance(value, str | int) else value
+
+
+class GroupingSpec(SourceSpec):
+    """A column that labels participants, or several that do so together. Their names alone will do."""
+
+    column: Names = Field(
+        min_length=1, description="The column, or several, such as [stratum, unit] for units within strata."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: Any) -> Any:
+        if isinstance(value, dict) and "column" not in value:
+            return {"column" if key == "columns" else key: each for key, each in value.items()}
+        return {"column": value} if isinstance(value, str | int | list) else value
+
+
+def _one_per_column(value: Any) -> Any:
+    """`compare: {file: a.csv, columns: [sex, site]}` is two comparisons."""
+    if not isinstance(value, dict):
+        return _as_list(value or [])
+    rest = {key: each for key, each in value.items() if key not in ("column", "columns")}
+    names = _as_list(value.get("column") or value.get("columns"))
+    return [rest | {"column": name} for name in names] if isinstance(names, list) else [value]
 
 
 class FilterSpec(ColumnSpec):
@@ -164,8 +215,20 @@ class StudySpec(Spec):
     encoding: str | None = Field(default=None, description="The encoding of every text file.")
     blocks: dict[str, BlockSpec] = Field(min_length=1, description="The sub-studies, by name.")
     confounds: ConfoundsSpec | None = Field(default=None, description="What to adjust for.")
-    groups: ColumnSpec | None = Field(default=None, description="Families or other clusters.")
-    sites: ColumnSpec | None = Field(default=None, description="Sites, to leave out one at a time.")
+    transform: Transform = Field(
+        default="auto",
+        description="`rank-normal` takes normal scores of ranks; `auto` does so for heavy-tailed variables.",
+    )
+    groups: GroupingSpec | None = Field(default=None, description="Families or other clusters.")
+    sites: GroupingSpec | None = Field(default=None, description="Sites, to leave out one at a time.")
+    weights: ColumnSpec | None = Field(default=None, description="Sampling weights.")
+    strata: GroupingSpec | None = Field(default=None, description="Sampling strata.")
+    outcomes: OutcomesSpec | None = Field(
+        default=None, description="Variables outside the model, to relate to each mode."
+    )
+    compare: Annotated[list[ColumnSpec], BeforeValidator(_one_per_column)] = Field(
+        default=[], description="Columns of groups, between which to compare each mode."
+    )
     filters: list[FilterSpec] = Field(
         default=[], description="Conditions that participants must meet, in order."
     )
@@ -190,5 +253,7 @@ class StudySpec(Spec):
         """Every part that reads a table, by its place in the params file."""
         parts: dict[str, SourceSpec | None] = {f"blocks.{name}": block for name, block in self.blocks.items()}
         parts |= {"confounds": self.confounds, "groups": self.groups, "sites": self.sites}
+        parts |= {"weights": self.weights, "strata": self.strata, "outcomes": self.outcomes}
+        parts |= {f"compare.{i}": column for i, column in enumerate(self.compare)}
         parts |= {f"filters.{i}": condition for i, condition in enumerate(self.filters)}
         return {name: part for name, part in parts.items() if part is not None}

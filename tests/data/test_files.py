@@ -95,7 +95,7 @@ def test_a_faulty_or_ambiguous_file_is_refused_with_its_cause(load, write, text)
     "text", ['id,a\n"62,000",0.5\n12,1\n', "id;a\n62.000;0,5\n12;1\n", "id;a\n62000,0;0,5\n12,0;1\n"]
 )
 def test_ids_formatted_as_numbers_match_plain_ones(load, write, text):
-    assert load(write(text)).blocks["a"].index.tolist() == ["62000", "12"]
+    assert load(write(text)).blocks["a"].index.tolist() == [62000, 12]
 
 
 def test_decimal_settles_a_doubtful_mark(load, write):
@@ -147,7 +147,7 @@ def test_parquet_keeps_long_ids_and_a_named_index(load, tmp_path):
     for ids, spelled in [([2**60 + 1, 5], str(2**60 + 1)), ([123456789012.0, 5.0], "123456789012")]:
         table.set_axis(pd.Index(ids, name="id")).to_parquet(tmp_path / "t.parquet")
         block = load(tmp_path / "t.parquet").blocks["a"]
-        assert block.index.tolist() == [spelled, "5"]
+        assert block.index.tolist() == [int(spelled), 5]
         np.testing.assert_array_equal(block, [[1, 1], [0, np.nan]])
 
 
@@ -159,7 +159,7 @@ def test_a_date_is_no_measurement(load, tmp_path):
 
 def test_nhanes_transport_file_equals_its_csv_and_keeps_its_zeros(load, shared):
     folder = shared / "data" / "nhanes-2011"
-    expected = pd.read_csv(folder / "fatty_acids.csv", index_col="SEQN").rename(index=str)
+    expected = pd.read_csv(folder / "fatty_acids.csv", index_col="SEQN")
     study = load(folder / "FAS_G.xpt.gz", id="SEQN")
     block = study.blocks["a"]
     np.testing.assert_allclose(block.loc[expected.index, expected.columns], expected, rtol=1e-12)

@@ -143,7 +143,7 @@ def test_withdrawals_then_filters_are_counted_in_order_and_name_nobody(load, peo
     ]
     withdrawn = write("5001\r\n\r\n 9999\r\n", "w.csv")
     study = load(people, {"columns": "x1"}, confounds={"terms": "age"}, filters=filters, withdrawn=withdrawn)
-    assert study.blocks["a"].index.tolist() == study.confounds.index.tolist() == ["5003"]
+    assert study.blocks["a"].index.tolist() == study.confounds.index.tolist() == [5003]
     assert (study.n_listed, study.ledger["count"].tolist()) == (5, [1, 1, 1, 1])
     assert "age is at least 35" in study.ledger["reason"][1]
     assert "500" not in study.ledger.to_csv() + str(study.notices)

@@ -154,7 +154,7 @@ def test_categorical_fields_are_categories_and_filters_take_labels_or_codes(load
     assert study.confounds.to_numpy().tolist() == [["11010", "Female"], ["11011", "Male"]]
     for male in ("Male", 1):
         study = load(write(VISITS), {"columns": "4080-2.0"}, filters=[{"column": 31, "keep": male}], id=None)
-        assert study.blocks["a"].index.tolist() == ["2"]
+        assert study.blocks["a"].index.tolist() == [2]
 
 
 def test_ethnicity_comes_from_the_first_visit_with_an_answer(load, export, tmp_path):
