@@ -1,11 +1,9 @@
 """CCA and PLS for cohort data in which whole sub-studies are missing."""
 
-from importlib import import_module
-from typing import Any
+from smcca.lazy import lazy_names
 
 __version__ = "0.1.0"
 
-# Each name loads on first use, so that the command line starts without scikit-learn or numba.
 _HOMES = {
     "CCA": "models.cca",
     "Cohort": "cohort.cohort",
@@ -14,6 +12,7 @@ _HOMES = {
     "GenerativeModel": "simulation.generative",
     "MultisetCCA": "models.multiset",
     "PLS": "models.cca",
+    "Report": "runner.report",
     "Screen": "cohort.screening",
     "SparseCCA": "models.sparse",
     "StudySpec": "data.spec",
@@ -27,23 +26,18 @@ _HOMES = {
     "estimate_decay": "simulation.generative",
     "load_model": "storage",
     "load_study": "data.load",
+    "planning": "planning/",
+    "plot": "plot/",
     "read_table": "data.tables",
     "sample_size": "planning.sample_size",
     "sampling_error": "planning.sampling_error",
     "save_model": "storage",
+    "sections": "analysis.sections/",
     "significance": "inference.significance",
     "simulate_cohort": "simulation.cohort",
+    "simulation": "simulation/",
     "stability": "inference.stability",
     "weakest_correlation": "planning.sample_size",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'smcca' has no attribute {name!r}")
-    return getattr(import_module(f"smcca.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

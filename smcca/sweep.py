@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,16 +14,15 @@ import numpy as np
 import scipy
 import scipy.linalg  # its BLAS must be loaded before it can be limited
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 import smcca
 from smcca.errors import DataError
-from smcca.progress import no_progress
+from smcca.progress import no_progress, working
+from smcca.writing import written_whole
 
 Task = Callable[..., Any]
 
 _CONNECT_SECONDS = 10
-_WARNINGS = {kind.__name__: kind for kind in Warning.__subclasses__() + UserWarning.__subclasses__()}
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Sweep:
         if todo:
             results |= self._compute(task, todo, folder, label, len(results))
         for kind, message in dict.fromkeys(tuple(item) for name in names for item in results[name][1:]):
-            warnings.warn(message, _WARNINGS.get(kind, UserWarning), stacklevel=2)
+            warnings.warn(message, _category(kind), stacklevel=2)
         return [results[name][0] for name in names]
 
     def _compute(
@@ -71,21 +69,15 @@ class Sweep:
         )
         with (
             self._workers(len(todo)) as parallel,
-            tqdm(
-                desc=label,
-                total=finished + len(todo),
-                initial=finished,
-                unit="cell",
-                delay=1,
-                mininterval=1,
-                disable=not self.progress,
-            ) as bar,
+            nullcontext() if self.progress else no_progress(),
+            working(label or "Sweep", finished + len(todo), finished) as step,
         ):
             for name, text in parallel(calls):
                 if folder:
-                    _write_whole(folder / f"{name}.json", text)
+                    with written_whole(folder / f"{name}.json") as draft:
+                        draft.write_text(text, encoding="utf-8")
                 results[name] = _parse(text)
-                bar.update()
+                step.update()
         return results
 
     def _folder(self, task: Task) -> Path | None:
@@ -130,8 +122,22 @@ def _run_cell(task: Task, cell: Mapping[str, Any], name: str, version: str) -> t
     with threadpool_limits(1), no_progress(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
         result = task(**cell, rng=np.random.default_rng(int(name, 16)))
-    raised = [(warning.category.__name__, str(warning.message)) for warning in caught]
+    raised = [(_full_name(warning.category), str(warning.message)) for warning in caught]
     return name, "\n".join(json.dumps(line, default=_plain) for line in [result, *raised])
+
+
+def _full_name(category: type) -> str:
+    return f"{category.__module__}.{category.__name__}"
+
+
+def _category(full_name: str) -> type[Warning]:
+    """Classes of warning share bare names: scikit-learn has a ConvergenceWarning too."""
+    known: list[type[Warning]] = [Warning]
+    for category in known:
+        if _full_name(category) == full_name:
+            return category
+        known += category.__subclasses__()
+    return UserWarning
 
 
 def _parse(text: str) -> list[Any]:
@@ -157,13 +163,3 @@ def _read_finished(folder: Path, names: list[str]) -> dict[str, Any]:
         except (FileNotFoundError, ValueError):  # not finished, or cut short by a power failure
             continue
     return results
-
-
-def _write_whole(path: Path, text: str) -> None:
-    """Write under a name of our own and then rename, so that no reader meets half a file."""
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -22,6 +22,9 @@ LAYERS = [
 LEAVES = {
     "arguments",
     "arrays",
+    "lazy",
+    "settings",
+    "writing",
     "compiled",
     "errors",
     "limits",
@@ -48,7 +51,7 @@ def imports(part):
 def part_of(name):
     """The part of smcca that holds a dotted name, following the lazy names of the top level."""
     second = name.split(".")[1]
-    return smcca._HOMES.get(second, second).split(".")[0]
+    return smcca._HOMES.get(second, second).split(".")[0].removesuffix("/")
 
 
 @pytest.mark.parametrize("part", [*LAYERS, "data", *sorted(LEAVES)])
@@ -67,7 +70,7 @@ def test_imports_run_one_way(part):
 
 
 def test_every_sub_package_has_a_place_in_the_order():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == {*LAYERS, "data"}
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == {*LAYERS, "data", "settings"}
 
 
 def loaded_by(code):

@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 import smcca
 from smcca.cli import app
 from smcca.limits import LIMITS
-from smcca.runner.params import Run, find_params, read_params
-from smcca.runner.yaml_text import parse_yaml
+from smcca.runner.params import Run
+from smcca.settings.files import find_params, read_params
+from smcca.settings.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

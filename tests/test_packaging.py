@@ -45,7 +45,7 @@ def test_the_wheel_holds_the_package_notebooks_and_params_and_nothing_else(sourc
 def test_an_unpacked_wheel_finds_its_own_params_and_notebooks(wheel, tmp_path):
     wheel.extractall(tmp_path)
     program = (
-        "from smcca.runner.shipped import *\n"
+        "from smcca.settings.files import *\n"
         "print(shipped_params()['nhanes'], shipped_folder('notebooks') / 'cohort.py', sep='\\n')"
     )
     output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from smcca.runner.batch import make_reports
 from smcca.runner.run import REPORT_FILE, Workplace
-from smcca.runner.shipped import notebook_names
 from smcca.runner.signals import signals_raise
+from smcca.settings.files import notebook_names
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "reports" / "examples"
 

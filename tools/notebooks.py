@@ -7,9 +7,9 @@ import nbformat
 
 from smcca.runner.execution import execute, marks, read_notebook
 from smcca.runner.kernel import running_kernel
-from smcca.runner.shipped import notebook_names, shipped_folder
 from smcca.runner.signals import signals_raise
 from smcca.runner.terminal import tell
+from smcca.settings.files import notebook_names, shipped_folder
 
 
 def executed_text(source: Path) -> str:

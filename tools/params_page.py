@@ -8,10 +8,10 @@ from pydantic import BaseModel
 
 from smcca.data.spec import SourceSpec, StudySpec
 from smcca.runner.reference import Setting, settings_of
-from smcca.runner.settings import BaseSettings, settings_class
-from smcca.runner.shipped import notebook_names
+from smcca.runner.settings import BaseSettings
 from smcca.runner.starter import summaries
-from smcca.runner.validation import models_in
+from smcca.settings.files import notebook_names, schema_of
+from smcca.settings.validation import models_in
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "params.md"
 
@@ -27,7 +27,7 @@ def page_text() -> str:
     lines += ["", "## Data settings", *_tables(StudySpec, [])]
     lines += ["", "### Reading a table", *_tables(SourceSpec, [])]
     for name in notebook_names():
-        model = settings_class(name)
+        model = schema_of(name)
         shared = list(settings_of(BaseSettings))
         lines += ["", f"## Notebook `{name}`"]
         if issubclass(model, StudySpec):

@@ -1,7 +1,6 @@
 """A page that links the reports in a folder and compares their headline numbers."""
 
 import re
-import uuid
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from urllib.parse import quote
 from smcca.runner.results import read_results
 from smcca.runner.run import REPORT_FILE
 from smcca.runner.terminal import tell
+from smcca.writing import written_whole
 
 _SIGNATURE = b'<meta name="generator" content="smcca '
 
@@ -23,12 +23,8 @@ def update_index(out: Path, failures: Collection[str], create: bool) -> Path | N
         return None
     if not out.is_dir() or not (create or path.exists()):
         return None
-    draft = out / f".index-{uuid.uuid4().hex}.part"
-    try:
+    with written_whole(path) as draft:
         draft.write_bytes(_index_page(out, failures).encode())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
     return path
 
 
@@ -54,7 +50,7 @@ def _natural_order(folder: Path) -> list[str]:
 
 
 def _row(name: str, results: Mapping[str, Any]) -> dict[str, Any]:
-    from smcca.tables import number_text
+    from smcca.display import number_text
 
     def text(value: Any) -> str:
         if isinstance(value, list):

@@ -51,14 +51,14 @@ def report_page(notebook: NotebookNode, title: str) -> str:
     opening = re.match(r"<h1>(.*?)</h1>(.*?)(?=<h2>|\Z)", parts[0], flags=re.DOTALL) if parts else None
     if opening:
         parts[0] = parts[0][opening.end() :]
-    body, contents = _anchor_headings("\n".join(parts))
+    body, contents = _anchor_headings(_number_captions("\n".join(parts)))
     return render(
         "report.html",
         title=title or (_plain(opening[1]) if opening else "Report"),
         opening=Markup(opening[2] if opening else ""),
         body=Markup(body),
         contents=contents,
-        **hoisted,
+        **{role: list(dict.fromkeys(outputs)) for role, outputs in hoisted.items()},
     )
 
 
@@ -105,6 +105,16 @@ def _code_html(source: str) -> str:
 
 def _plain(html: str) -> str:
     return unescape(re.sub(r"<[^>]*>", "", html))
+
+
+def _number_captions(body: str) -> str:
+    seen: Counter[str] = Counter()
+
+    def number(label: re.Match[str]) -> str:
+        seen[label[1]] += 1
+        return f"<b>{label[1]} {seen[label[1]]}.</b>"
+
+    return re.sub(r'<b class="numbered">(\w+)\.</b>', number, body)
 
 
 def _anchor_headings(body: str) -> tuple[str, list[tuple[str, str, str]]]:

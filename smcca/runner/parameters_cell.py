@@ -1,28 +1,65 @@
-"""A notebook's settings, from the variables of its parameters cell."""
+"""A notebook's settings, from its parameters cell and from what papermill added to it.
 
+The notebook's variables keep a setting whose line was deleted, and any other cell may reuse a name. So the
+cell is found in the kernel's history, by its line `params = ...`, and is read alone.
+"""
+
+import ast
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from types import ModuleType
+from typing import Any
 
 from smcca.errors import DataError
 from smcca.runner.params import plan_runs
-from smcca.runner.settings import BaseSettings
-from smcca.runner.shipped import nearest
-from smcca.runner.validation import validate
+from smcca.runner.withholding import restored
 
-S = TypeVar("S", bound=BaseSettings)
+# These say where a run reads, writes and computes. They are no settings, and change no number.
+RUN_VARIABLES = ("params", "params_file", "report_folder", "jobs", "scheduler", "cache_folder")
 
-_RUN_VARIABLES = ("params", "report_folder", "jobs", "scheduler", "cache_folder")
+_INJECTED = "# Parameters\n"  # how papermill begins its cell
+_WHOLE_STUDY = {"notebook", "blocks"}  # given to papermill, either means a whole params file
+_ASSIGNMENT = re.compile(r"^([A-Za-z]\w*) *(?::[^=\n]+)?=(?!=)", flags=re.MULTILINE)
 
 
-def settings_from(model: type[S], variables: Mapping[str, Any], first_time: bool) -> S:
-    """Start from `params` (a file or a mapping) if it is given, else from the cell. Then apply papermill's.
+def read_cells(namespace: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """What the parameters cell assigned when it last ran, and what papermill assigned after it."""
+    history = list(namespace.get("_ih", []))[1:]
+    if not history:  # a script, or nbval: run once from the top, so nothing else has assigned anything yet
+        ours = (name for name in namespace if not name.startswith("_") and name not in ("In", "Out"))
+        values = {name: namespace[name] for name in ours}
+        return {k: v for k, v in values.items() if not callable(v) and not isinstance(v, ModuleType)}, {}
+    cell, injected, names = None, "", set[str]()
+    for source in history:
+        assigned = set(_ASSIGNMENT.findall(source))
+        if cell is not None and source.startswith(_INJECTED) and source != cell:
+            injected = source
+        elif "params" in assigned or len(assigned & names) > max(len(names) / 2, 1):  # or that line is gone
+            cell, injected, names = source, "", assigned
+    if cell is None:
+        raise DataError("Run the parameters cell first. It must have a line such as `params = None`.")
+    return _assigned(cell, namespace), _assigned(injected, {"float": float})
 
-    Unless it is the `first_time`, the variables include those of later cells, which are no misspellings.
-    """
-    params = variables.get("params")
-    folder, origin = Path.cwd(), "The parameters cell"
+
+def _assigned(source: str, namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """Run a cell again, apart from the notebook. Imports, and names that start with _, are left out."""
+    tree, scope = ast.parse(source), dict(namespace)
+    targets = {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+    for name in targets:
+        scope.pop(name, None)
+    exec(compile(tree, "<parameters>", "exec"), scope)
+    return {name: value for name, value in scope.items() if name in targets and not name.startswith("_")}
+
+
+def resolve(cell: Mapping[str, Any], injected: Mapping[str, Any]) -> tuple[dict[str, Any], Path, str]:
+    """The settings' values, the folder that their paths start from, and where they are from, for messages."""
+    if _WHOLE_STUDY & injected.keys() and "params" not in injected:
+        cell = {}
+    given = {**cell, **injected}
+    params, folder, origin = given.get("params"), Path.cwd(), "The parameters cell"
     if isinstance(params, Mapping):
         values = dict(params)
     elif params:
@@ -31,24 +68,12 @@ def settings_from(model: type[S], variables: Mapping[str, Any], first_time: bool
             raise DataError(f"{run.source.name} has a grid, but a notebook is one run. Use `smcca report`.")
         values, folder, origin = run.values, run.source.parent, run.source.name
     else:
-        if first_time:
-            _refuse_misspellings(variables, [*model.model_fields, *_RUN_VARIABLES])
-        values = {name: variables[name] for name in model.model_fields if name in variables}
-    injected = {name: variables[name] for name in _injected_names(variables) if name not in _RUN_VARIABLES}
-    return validate(model, values | injected, folder, origin)
+        values = _settings(cell)
+    values |= _settings(injected)
+    if given.get("params_file") and "params" not in injected:
+        values, folder = restored(values, given["params_file"])
+    return values, folder, origin
 
 
-def _injected_names(variables: Mapping[str, Any]) -> list[str]:
-    """What papermill assigned. IPython keeps the source of the cells that have run in `In`."""
-    cells = [source for source in variables.get("In", []) if source.startswith("# Parameters\n")]
-    return re.findall(r"^(\w+) = ", cells[-1], flags=re.MULTILINE) if cells else []
-
-
-def _refuse_misspellings(variables: Mapping[str, Any], known: list[str]) -> None:
-    for name, value in variables.items():
-        if name in known or name.startswith(("_", "In", "Out")):
-            continue
-        if isinstance(value, str | int | float | list | dict) and (match := nearest(name, known, cutoff=0.8)):
-            raise DataError(
-                f"There is no setting {name!r}. Did you mean {match!r}? Rename it and restart the kernel."
-            )
+def _settings(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in variables.items() if name not in RUN_VARIABLES}

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from smcca.errors import DataError
-from smcca.runner.settings import BaseSettings, settings_class
-from smcca.runner.shipped import notebook_names, shipped_params, suggest
-from smcca.runner.validation import validate
-from smcca.runner.yaml_text import parse_yaml
+from smcca.runner.settings import BaseSettings
+from smcca.settings.files import find_params, notebook_names, read_params, schema_of
+from smcca.settings.validation import validate
+from smcca.settings.yaml_text import parse_yaml
 
 MAX_GRID = 1_000
-_MAX_BYTES = 1_000_000
 _MAX_NAME = 100
 
 
@@ -38,29 +37,7 @@ class Run:
                 f"{self.source.name} must name its notebook. Add a line such as `notebook: cohort`, "
                 f"with one of: {', '.join(notebook_names())}."
             )
-        return validate(settings_class(notebook), self.values, self.source.parent, self.source.name)
-
-
-def find_params(name: str) -> Path:
-    """The file at this path or, failing that, the shipped params file of this name."""
-    if Path(name).is_file():
-        return Path(name).absolute()
-    shipped = shipped_params()
-    if name not in shipped:
-        raise DataError(
-            f"There is no params file {name!r} in {Path.cwd()}, and none is shipped under that name. "
-            f"{suggest(Path(name).stem, shipped)}"
-        )
-    return shipped[name]
-
-
-def read_params(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > _MAX_BYTES:
-        raise DataError(f"{path.name} is over {_MAX_BYTES:,} bytes, too large for a params file. Is it data?")
-    values = parse_yaml(path.read_bytes(), path.name)
-    if not isinstance(values, dict):
-        raise DataError(f"{path.name} holds no `key: value` lines. `smcca init` writes a file to start from.")
-    return values
+        return validate(schema_of(notebook), self.values, self.source.parent, self.source.name)
 
 
 def plan_runs(name: str, changes: Sequence[str] = (), grids: Sequence[str] = ()) -> list[Run]:

@@ -10,8 +10,8 @@ from smcca.runner.kernel import Kernel, running_kernel
 from smcca.runner.params import Run
 from smcca.runner.results import read_results, write_results
 from smcca.runner.settings import BaseSettings
-from smcca.runner.shipped import shipped_folder
 from smcca.runner.terminal import tell
+from smcca.settings.files import shipped_folder
 
 REPORT_FILE = "report.html"
 

@@ -1,14 +1,11 @@
 """The settings that every notebook has, and the types from which notebooks build their own."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field
 
 from smcca.data.spec import Spec
-from smcca.errors import DataError
-from smcca.runner.shipped import notebook_names, suggest
 
 T = TypeVar("T")
 
@@ -36,13 +33,3 @@ class BaseSettings(Section):
     )
     title: str = Field("", description="The report's heading. By default, the notebook's own.")
     seed: int = Field(0, ge=0, lt=2**32, description="Fixes every random draw.")
-
-
-def settings_class(notebook: str) -> type[BaseSettings]:
-    """The settings of a shipped notebook, which are imported only when asked for."""
-    names = notebook_names()
-    if notebook.endswith((".py", ".ipynb")):
-        raise DataError(f"notebook takes one of: {', '.join(names)}. Give your own copy as notebook_file.")
-    if notebook not in names:
-        raise DataError(f"There is no notebook {notebook!r}. {suggest(notebook, names)}")
-    return import_module(f"smcca.runner.schemas.{notebook}").Settings

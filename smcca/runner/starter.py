@@ -4,10 +4,9 @@ import textwrap
 from pathlib import Path
 
 from smcca.errors import DataError
-from smcca.runner.params import read_params
 from smcca.runner.reference import settings_of
-from smcca.runner.settings import settings_class
-from smcca.runner.shipped import shipped_folder, shipped_params, suggest
+from smcca.settings.files import read_params, schema_of, shipped_folder, shipped_params
+from smcca.settings.validation import suggest
 
 
 def summaries() -> dict[str, str]:
@@ -51,7 +50,7 @@ def _source(name: str) -> Path:
 
 def _other_settings(notebook: str, given: set[str]) -> str:
     lines = []
-    for setting in settings_of(settings_class(notebook)):
+    for setting in settings_of(schema_of(notebook)):
         if setting.key not in given:
             lines += [
                 "",

@@ -7,7 +7,7 @@ import pytest
 import smcca
 from smcca.runner.execution import has_tag, read_notebook
 from smcca.runner.params import plan_runs
-from smcca.runner.shipped import notebook_names, shipped_params
+from smcca.settings.files import notebook_names, shipped_params
 
 
 def test_version(smcca_command):

@@ -10,8 +10,8 @@ from pydantic import Field, model_validator
 from smcca.errors import DataError
 from smcca.runner.params import plan_runs
 from smcca.runner.settings import BaseSettings, OneOrMore, Scalar, Section
-from smcca.runner.validation import validate
-from smcca.runner.yaml_text import parse_yaml
+from smcca.settings.validation import validate
+from smcca.settings.yaml_text import parse_yaml
 
 
 class Block(Section):

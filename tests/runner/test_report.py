@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from smcca.errors import ConvergenceWarning, DataError
-from smcca.plot.theme import label, panels
-from smcca.runner import report as report_module
+from smcca.display import count_text, number_text, p_text
+from smcca.plot.figure import panels, themed
+from smcca.plot.theme import label
 from smcca.runner.report import Report
-from smcca.runner.settings import BaseSettings
-from smcca.tables import count_text, number_text, p_text
 
 NAMES = ["<script>", "a_$ b_$", "=1+1", "_x", '*a* & "b"']
 
@@ -35,14 +33,14 @@ class Parsed(HTMLParser):
 @pytest.fixture(autouse=True)
 def shown(monkeypatch):
     outputs = []
-    monkeypatch.setattr(report_module, "display", lambda bundle, **_: outputs.append(bundle))
+    monkeypatch.setattr("IPython.display.display", lambda bundle, **_: outputs.append(bundle))
     with warnings.catch_warnings(), matplotlib.rc_context():
         yield outputs
 
 
 @pytest.fixture
 def report(tmp_path):
-    return Report(BaseSettings, {"report_folder": tmp_path})
+    return Report(report_folder=tmp_path)
 
 
 def csv_rows(path):
@@ -91,75 +89,45 @@ def test_names_that_tidy_to_one_file_name_keep_their_own_files(report, tmp_path)
 
 
 def test_a_figure_keeps_users_text_is_stamped_and_repeats_exactly(report, tmp_path):
-    report.mark_synthetic()
-    for file in ("a", "b"):
+    @themed
+    def drawn():
         figure, axes = panels()
         for name in NAMES:
             axes.plot([1, 1000], [0, 1], label=label(name))
         axes.set(xscale="log", title="bell\x07")
         axes.legend()
-        with warnings.catch_warnings(action="ignore"):
-            report.figure(file, figure, "Caption.")
+        return figure
+
+    report.mark_synthetic()
+    with warnings.catch_warnings(action="ignore"):
+        report.figure("a", drawn(), "Caption.")
+        report.figure("b", drawn().axes[0], "Caption.")
     svg = (tmp_path / "figures/a.svg").read_bytes()
     assert svg == (tmp_path / "figures/b.svg").read_bytes()
     texts = {text.strip("\N{ZERO WIDTH SPACE}") for text in ElementTree.fromstring(svg).itertext()}
     assert {*NAMES, "1,000", "SYNTHETIC DATA"} <= texts
 
 
-def test_a_large_mesh_makes_a_small_file(report, tmp_path):
-    figure, axes = panels()
-    axes.pcolormesh(np.add.outer(np.arange(200), np.arange(200)))
-    report.figure("mesh", figure, "Caption.")
-    assert (tmp_path / "figures/mesh.svg").stat().st_size < 200_000
-
-
-def test_results_are_strict_json_and_hold_each_warning_once(tmp_path):
-    report = Report(BaseSettings, {"report_folder": tmp_path, "seed": 4})
+def test_results_are_strict_json_and_hold_each_notice_once(tmp_path):
+    report = Report(report_folder=tmp_path, seed=4)
     (tmp_path / "input").write_text("abc")
     report.add_input(tmp_path / "input")
-    warnings.simplefilter("always")
-    for category in (ConvergenceWarning, ConvergenceWarning, FutureWarning):
-        warnings.warn(category.__name__, category, stacklevel=1)
+    report.notice("Twice.")
+    report.notice("Twice.")
     report.record(r=np.array([0.5, np.nan]), n={"all": np.int64(7)}, p=pd.Series([np.inf]))
     report.finish()
     results = json.loads((tmp_path / "results.json").read_text())
     assert (results["r"], results["n"], results["p"]) == ([0.5, None], {"all": 7}, [None])
-    assert results["notices"] == ["ConvergenceWarning"]
+    assert results["notices"] == ["Twice."]
     assert (results["format_version"], results["params"]["seed"]) == (1, 4)
-    assert results["inputs"][str(tmp_path / "input")].startswith("sha256:ba7816bf")  # FIPS 180's "abc"
-
-
-def test_a_small_count_in_a_warning_is_masked(shown):
-    Report(BaseSettings, {})
-    warnings.warn("Only 3 participants have both sides.", stacklevel=1)
-    assert shown[0]["text/plain"] == "Notice: Only <5 participants have both sides."
-
-
-def test_a_flood_of_like_warnings_is_counted(shown):
-    report = Report(BaseSettings, {})
-    warnings.simplefilter("always")
-    for step in range(50):
-        warnings.warn(f"EM stopped at a change of {step / 7:.1e}.", ConvergenceWarning, stacklevel=1)
-    report.finish()
-    assert len(shown) == 5
-    assert "47 more warnings" in shown[3]["text/plain"]
+    assert results["inputs"]["input"].startswith("sha256:ba7816bf")  # FIPS 180's "abc"
 
 
 def test_without_a_folder_nothing_is_written(tmp_path, monkeypatch, shown):
     monkeypatch.chdir(tmp_path)
-    report = Report(BaseSettings, {})
+    report = Report(seed=0)
     report.table("t", pd.DataFrame({"a": [1]}), "Caption.")
     report.finish()
     assert len(shown) == 2
+    assert "csv" not in shown[0]["text/html"]
     assert list(tmp_path.iterdir()) == []
-
-
-def test_params_take_the_place_of_the_whole_cell(tmp_path):
-    (tmp_path / "p.yaml").write_text("title: Mine")
-    for params in (str(tmp_path / "p.yaml"), {"title": "Mine"}):
-        assert Report(BaseSettings, {"params": params, "seed": 7}).settings == BaseSettings(title="Mine")
-
-
-def test_a_misspelt_parameter_is_refused():
-    with pytest.raises(DataError, match="Did you mean 'seed'"):
-        Report(BaseSettings, {"sed": 3})

@@ -9,9 +9,9 @@ import pytest
 
 from smcca.runner.execution import has_tag, read_notebook
 from smcca.runner.params import plan_runs
-from smcca.runner.settings import BaseSettings, settings_class
-from smcca.runner.shipped import notebook_names, shipped_folder, shipped_params
-from smcca.runner.validation import models_in, validate
+from smcca.runner.settings import BaseSettings
+from smcca.settings.files import notebook_names, schema_of, shipped_folder, shipped_params
+from smcca.settings.validation import models_in, validate
 from tools.examples import EXAMPLES
 from tools.notebooks import executed_text, stale_cells
 from tools.params_page import PAGE, page_text
@@ -48,12 +48,12 @@ def test_a_regenerated_notebook_repeats_exactly_and_goes_stale_when_it_should(tm
 def test_the_parameters_cell_holds_only_settings(name):
     (cell,) = (c for c in read_notebook(NOTEBOOKS / f"{name}.py").cells if has_tag(c, "parameters"))
     assigned = {node.id for node in ast.walk(ast.parse(cell.source)) if isinstance(node, ast.Name)}
-    assert assigned - set(settings_class(name).model_fields) == {"params"}
+    assert assigned - set(schema_of(name).model_fields) == {"params"}
 
 
 @each_notebook
 def test_every_setting_is_described(name):
-    models = [settings_class(name)]
+    models = [schema_of(name)]
     for model in models:
         for key, field in model.model_fields.items():
             assert field.description, f"{model.__name__}.{key}"

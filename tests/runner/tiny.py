@@ -5,20 +5,19 @@
 # $$\bar{x} = \frac{1}{n} \sum_{i=1}^n x_i.$$
 
 # %% tags=["parameters"]
-params = None
-seed = 7
+params = None  # a params file, by path or shipped name, to use in place of the lines below
+seed = 7  # fixes the draws
 
 # %%
 import warnings
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
-from smcca.plot.theme import label, panels
-from smcca.runner.report import Report
-from smcca.runner.settings import BaseSettings
+import smcca
 
-report = Report(BaseSettings, globals())
+report = smcca.Report()  # a shipped notebook gives its name, as in smcca.Report("cohort")
 report.mark_synthetic()
 
 # %% [markdown]
@@ -36,12 +35,12 @@ draws = pd.DataFrame(
     index=pd.Index(names, name="variable"),
 )
 report.table("draws", draws, "The draws.", counts=["people"])
-figure, axes = panels(height=2)
+axes = Figure(figsize=(5, 2)).subplots()
 for name, value in draws["value"].items():
-    axes.plot([10, 100], [0, value], label=label(name))
+    axes.plot([10, 100], [0, value], label=name.replace("$", r"\$").lstrip("_"))
 axes.set_xscale("log")
 axes.legend()
-report.figure("draws", figure, "The draws again.", alt="Four lines from one point.")
+report.figure("draws", axes, "The draws again.", alt="Four lines from one point.")
 warnings.warn("Four draws are few.", stacklevel=1)
 
 # %% [markdown]

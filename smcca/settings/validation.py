@@ -1,6 +1,6 @@
 """Turn a mapping into typed settings, or into a message that names each mistake."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from smcca.errors import DataError
-from smcca.runner.shipped import suggest
+from smcca.words import did_you_mean
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -26,6 +26,11 @@ def validate(model: type[M], values: Mapping[str, Any], folder: Path, origin: st
         raise DataError(f"{origin}: {problems[0]}")
     listed = "".join(f"\n  {problem}" for problem in problems[:_MAX_LISTED])
     raise DataError(f"{origin} has {len(problems)} mistakes:{listed}")
+
+
+def suggest(word: str, choices: Collection[str]) -> str:
+    """A sentence that offers the nearest of `choices`, or all of them if none is near."""
+    return did_you_mean(word, choices).strip() or f"Choose from: {', '.join(choices)}."
 
 
 def _anchor(value: Any, folder: Path) -> Any:

@@ -1,0 +1,1 @@
+"""Params files: find one, read it, and check it against a schema."""

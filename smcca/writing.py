@@ -1,0 +1,28 @@
+"""Write a file whole or not at all."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Yield a draft to write, which takes the place and the permissions of `path` if the block succeeds."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.touch()
+        with suppress(FileNotFoundError):
+            draft.chmod(path.stat().st_mode | 0o200)  # a private file's draft is private from the start
+        yield draft
+        move_over(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def move_over(source: Path, target: Path) -> None:
+    """Rename `source` to `target` in one step, keeping the permissions of any file that it replaces."""
+    with suppress(FileNotFoundError):
+        shutil.copymode(target, source)
+    source.replace(target)
