@@ -1,24 +1,33 @@
 """What a published canonical correlation says about the truth (Helmer et al. 2020, Figure 6)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from smcca.arguments import check_number
 from smcca.arrays import Floats
+from smcca.display import Captioned, Paragraph, Part, Shown
 from smcca.planning.bidiagonal import Studies
 from smcca.planning.design import Design
 from smcca.planning.studies import microseconds_per_draw
+
+ASSUMPTIONS = (
+    "This assumes Gaussian data, unrelated participants, one true mode, and the first in-sample correlation "
+    "of an unregularised CCA. With skewed data or outliers, noise can give a larger correlation."
+)
 
 _STRONGEST = 1 - 1e-9
 _MATCHING_SHARE = 0.1
 
 
 @dataclass(frozen=True, repr=False)
-class Appraisal:
+class Appraisal(Shown):
+    """What a reported canonical correlation says. `smcca.appraise` returns it, and has an example."""
+
     n: int
     px: int
     py: int
@@ -29,7 +38,7 @@ class Appraisal:
     noise_r: float  # the mean correlation observed when the sides are unrelated
     p_value: float  # the chance of r_observed or more when they are unrelated
 
-    def __repr__(self) -> str:
+    def parts(self) -> Iterator[Part]:
         rows = {
             "observed r": f"{self.r_observed:.3f}",
             "r from noise alone": f"{self.noise_r:.3f} (p = {self.p_value:.2g})",
@@ -38,18 +47,35 @@ class Appraisal:
                 self.weight_error, *self.weight_error_range
             ),
         }
-        heading = f"CCA of {self.px:,} + {self.py:,} variables, n = {self.n:,}"
-        return "\n".join([heading, *(f"{name:<23}{text}" for name, text in rows.items())])
+        caption = f"CCA of {self.px:,} + {self.py:,} variables, n = {self.n:,}. Ranges hold 95%."
+        yield Captioned(pd.Series(rows, name="value").to_frame(), caption, name="appraisal")
+        yield Paragraph(ASSUMPTIONS)
 
 
 def appraise(
     n: int, px: int, py: int, r_observed: float, random_state: int | np.random.Generator | None = 0
 ) -> Appraisal:
-    """Appraise the first in-sample correlation of an unregularised CCA, assuming one mode and white data.
+    """Appraise the first in-sample correlation of an unregularised CCA of Gaussian data.
 
+    It assumes one true mode, and gives the weight error of whitened sides.
     A true correlation is compatible if `r_observed` lies in the middle 95% of what it gives. The weight
     error is that of matching studies, with true correlations spread evenly from 0 to 1. If noise nearly
     always gives more than `r_observed`, the interval is (0, 0): check the sizes, or for regularisation.
+
+    Parameters
+    ----------
+    n, px, py : the participants, and the variables on each side.
+    r_observed : the correlation that was reported.
+
+    Returns
+    -------
+    Appraisal
+
+    Examples
+    --------
+    >>> import smcca
+    >>> round(smcca.appraise(n=461, px=100, py=100, r_observed=0.87).noise_r, 1)
+    0.8
     """
     design = Design.checked(px, py, 0)
     n, px, py = design.check_size(n), design.px, design.py

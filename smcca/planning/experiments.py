@@ -13,8 +13,8 @@ from scipy.special import beta
 from smcca.arrays import Floats
 from smcca.planning.design import CRITERIA, Design, Goal
 from smcca.planning.fits import unit
-from smcca.planning.sample_size import required_overlaps, seed_from
 from smcca.planning.sampling_error import MEASURES, simulate_draws
+from smcca.planning.search import required_overlaps, seed_from
 from smcca.planning.simulation import Simulation
 from smcca.planning.studies import complete_fits
 from smcca.simulation.populations import Populations

@@ -40,11 +40,12 @@ def fit_errors(fits: Fits, truth: Populations, n: int, rng: np.random.Generator)
         side, true_weights = sides[this], sides[this].weights[:, :, 0]
         true_loadings = true_weights * np.sqrt(side.variances)
         link = truth.canonical[:, 0] * cosine(loadings[other], sides[other].axes[:, :, 0])
+        crossed = _new_cross_loadings(side, link, n, streams[this])
         similarities = {
             "weight": cosine(weights[this], true_weights),
             "score": 6 / np.pi * np.arcsin(cosine(loadings[this], true_loadings) / 2),  # Spearman's
-            "loading": _pearson(loadings[this], true_loadings),
-            "cross_loading": _pearson(_new_cross_loadings(side, link, n, streams[this]), side.axes[:, :, 0]),
+            "loading": _pearson(*map(side.on_variables, (loadings[this], true_loadings))),
+            "cross_loading": _pearson(*map(side.on_variables, (crossed, side.axes[:, :, 0]))),
         }
         by_side.append(similarities)
     errors = {name: np.maximum(1 - np.minimum(by_side[0][name], by_side[1][name]), 0) for name in by_side[0]}

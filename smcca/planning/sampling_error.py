@@ -1,13 +1,15 @@
 """How far a study of n participants lands from the truth (Helmer et al. 2020, Figures 2 to 4)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from smcca.arrays import Floats
+from smcca.display import Captioned, Shown
 from smcca.errors import DataError
 from smcca.planning.design import ALPHA, CRITERIA, Design
 from smcca.planning.fits import Fits, cosine, fit_errors, unit
@@ -19,13 +21,23 @@ from smcca.simulation.populations import Populations
 Fitter = Callable[[Populations, int, np.random.Generator], Fits]
 
 MEASURES = [*CRITERIA, "weight_stability", "pc1_similarity"]
+_MEANINGS = [
+    "the share of studies with p < 0.05",
+    "estimate / truth - 1",
+    "1 - |cosine| with the true weights",
+    "1 - |Spearman correlation| with the true scores",
+    "1 - |correlation| with the true loadings",
+    "the same for cross-loadings, in a new sample",
+    "|cosine| between two studies' weights",
+    "|cosine| of the weights with the first principal component",
+]
 
 _MOST_WEIGHTS = 20_000_000  # draws times variables
 _NULL_MICROSECONDS = 40_000
 
 
 @dataclass(frozen=True, repr=False)
-class SamplingError:
+class SamplingError(Shown):
     """Means over simulated studies. Where the two sides differ, an error is that of the worse side."""
 
     design: Design
@@ -46,27 +58,43 @@ class SamplingError:
         by_population = draws.groupby(self.draws["population"]).mean()
         return pd.DataFrame({"mean": draws.mean(), "standard error": by_population.sem()})
 
-    def __repr__(self) -> str:
-        heading = f"{self.design}, true r = {self.design.r:g}, n = {self.n:,}, {len(self.draws):,} draws"
-        return f"{heading}\n{self.table().round(3)}"
+    def parts(self) -> Iterator[Captioned]:
+        caption = f"{self.design}, true r = {self.design.r:g}, n = {self.n:,}: {len(self.draws):,} studies."
+        yield Captioned(self.table().assign(meaning=_MEANINGS), caption, name="sampling-error", digits=3)
 
 
 def sampling_error(
-    px: int,
-    py: int,
-    r: float,
-    n: int,
-    method: str = "cca",
+    px: int | None = None,
+    py: int | None = None,
+    r: float | None = None,
+    n: int | None = None,
+    method: str | None = None,
     decay: float | Sequence[float] = (0, 0),
     n_draws: int = 100,
     random_state: int | np.random.Generator | None = 0,
+    *,
+    pilot: Any = None,
 ) -> SamplingError:
     """Simulate `n_draws` studies of n complete participants, and measure their first mode against the truth.
 
-    `px`, `py`, `r`, `method` and `decay` are as in `GenerativeModel`. Every two studies come from a
-    population with new true weights. Each study is a Wishart draw of the covariance, so n costs nothing.
+    Each study is a Wishart draw of the covariance, so n costs nothing. Every two share a population.
+
+    Parameters
+    ----------
+    px, py, r, method, decay, pilot : as in `sample_size`.
+
+    Returns
+    -------
+    SamplingError
+        The power and each mean error as attributes, and every study in `.draws`.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> round(smcca.sampling_error(px=8, py=8, r=0.5, n=256).association, 1)
+    0.1
     """
-    design = Design.checked(px, py, r, method, decay)
+    design = Design.checked(px, py, r, method, decay, pilot=pilot)
     n, n_draws = design.check_size(n), whole_number("n_draws", n_draws)
     if n_draws * design.p > _MOST_WEIGHTS:
         raise DataError(

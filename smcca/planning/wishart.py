@@ -18,17 +18,21 @@ _SMALL = 24  # up to this many variables, decomposing a stack of matrices whole 
 
 
 def wishart_rows(truth: Populations, n: int, rng: np.random.Generator, keep: int | None = None) -> Floats:
-    """For each population, at most p rows whose cross-products are distributed as those of n real rows.
+    """For each population, at most p rows whose cross-products are distributed as those of n real rows."""
+    return truth.colour(bartlett_rows(len(truth), len(truth.sds), n, rng, keep))
+
+
+def bartlett_rows(count: int, p: int, n: int, rng: np.random.Generator, keep: int | None = None) -> Floats:
+    """`count` sets of at most p rows, which stand for n rows of p independent standard normals.
 
     They are Bartlett's triangular factor, or its first `keep` rows. The normals come first, so that one
     seed gives nearly the same studies at every n.
     """
-    p = len(truth.sds)
     rank = min(n, keep or p)
-    rows, above = np.zeros((len(truth), rank * p)), _above_diagonal(rank, p)
-    rows[:, above] = rng.standard_normal((len(truth), len(above)))
-    rows[:, :: p + 1] = np.sqrt(rng.chisquare(n - np.arange(rank), (len(truth), rank)))
-    return truth.colour(rows.reshape(len(truth), rank, p))
+    rows, above = np.zeros((count, rank * p)), _above_diagonal(rank, p)
+    rows[:, above] = rng.standard_normal((count, len(above)))
+    rows[:, :: p + 1] = np.sqrt(rng.chisquare(n - np.arange(rank), (count, rank)))
+    return rows.reshape(count, rank, p)
 
 
 @lru_cache(maxsize=2)

@@ -19,9 +19,17 @@ class Side:
     variances: Floats  # (p,)
     weights: Floats  # (count, p, modes) with unit columns
     axes: Floats  # (count, p, modes) the canonical directions of the whitened side, orthonormal
+    components: Floats | None = None  # (variables, p) orthonormal; without them, each component is a variable
 
     def take(self, which: Ints | slice) -> "Side":
-        return Side(self.variances, self.weights[which], self.axes[which])
+        return replace(self, weights=self.weights[which], axes=self.axes[which])
+
+    def on_variables(self, correlations: Floats) -> Floats:
+        """A score's (count, p) correlations with the components, as those with the variables."""
+        if self.components is None:
+            return correlations
+        covariances = self.components * np.sqrt(self.variances)
+        return correlations @ covariances.T / np.linalg.norm(covariances, axis=1)
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Populations:
             self.x.take(which), self.y.take(which), self.canonical[which], self.strengths[which]
         )
 
-    def weakened(self, factor: float) -> "Populations":
+    def weakened(self, factor: float | Floats) -> "Populations":
         """The same populations with the cross-covariance multiplied by `factor`."""
         return replace(self, canonical=factor * self.canonical, strengths=factor * self.strengths)
 
@@ -76,7 +84,7 @@ def draw_populations(
     todo = np.arange(count)
 
     def still_failing() -> Ints:
-        return todo[~_admissible(_assemble(variances, [w[todo] for w in weights], r, method), r)]
+        return todo[~_admissible(assemble(variances, [w[todo] for w in weights], r, method), r)]
 
     for _ in range(_ATTEMPTS):
         for side, w in zip(variances, weights, strict=True):
@@ -89,7 +97,7 @@ def draw_populations(
         for side, w, start in zip(variances, weights, drawn, strict=True):
             w[todo] = _concentrate(side, start[todo], sharpness)
         todo, sharpness = still_failing(), 1.5 * sharpness
-    return _assemble(variances, weights, r, method)
+    return assemble(variances, weights, r, method)
 
 
 def _random_weights(variances: Floats, count: int, modes: int, rng: np.random.Generator) -> Floats:
@@ -124,7 +132,8 @@ def _orthonormalise(columns: Floats) -> tuple[Floats, Floats]:
     return columns / lengths, lengths
 
 
-def _assemble(variances: tuple[Floats, Floats], weights: list[Floats], r: Floats, method: str) -> Populations:
+def assemble(variances: tuple[Floats, Floats], weights: list[Floats], r: Floats, method: str) -> Populations:
+    """The populations in which `method` has these (count, p, modes) weights, whose scores correlate at r."""
     sds = [np.sqrt(side)[:, None] for side in variances]
     if method == "cca":  # Sxy = sum of r Sxx u v' Syy / (sx sy), with uncorrelated scores within a side
         axes = [_orthonormalise(sd * w)[0] for sd, w in zip(sds, weights, strict=True)]

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import smcca
-from smcca.analysis.planning.sentences import for_a_grant
 from smcca.planning import experiments, resampling
 from smcca.planning.design import Design, Goal
 from smcca.planning.linear_model import PUBLISHED, fit_log_linear, split_half
@@ -46,16 +45,6 @@ def test_pls_needs_more_than_cca_but_less_for_its_cross_loadings():
     assert pls.n > 2 * cca.n
     assert pls.cross_loading < 0.8 * pls.loading
     assert cca.cross_loading == pytest.approx(cca.loading, rel=0.2)
-
-
-def test_curves_pass_through_the_calculators_answers():
-    plan = smcca.sample_size(8, 5, 0.4, p_sm=(0.2, 0.2))
-    sizes = [plan.by_criterion["power"], plan.n]
-    curves = experiments.sweep_curves(Sweep(jobs=1), plan.design, sizes, 1)
-    assert curves["power"].iloc[0] == pytest.approx(0.9, abs=0.03)
-    assert curves[plan.binding].iloc[1] == pytest.approx(0.1, abs=0.012)
-    assert f"enrol {plan.n:,} participants, of whom we expect {plan.overlap:,}" in for_a_grant(plan)
-    assert "20% of participants to lack the first set and 20%" in for_a_grant(plan)
 
 
 def test_cross_validation_from_wisharts_matches_folds_of_rows():

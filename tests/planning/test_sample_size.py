@@ -8,7 +8,6 @@ import smcca
 from benchmarks.planning_accuracy import brute_force
 from smcca.planning.design import REQUIRED, Design
 from smcca.planning.gaps import stand_in
-from smcca.planning.sample_size import overlap_needed
 from smcca.planning.simulation import Simulation
 
 
@@ -30,7 +29,7 @@ def test_large_cca_matches_the_random_matrix_limit():
         a, b = n / px, n / py
         return np.sqrt(((a - 1) * r**2 + 1) * ((b - 1) * r**2 + 1) / (a * b * r**2)) / r - 1.1
 
-    assert overlap_needed(600, 300, 0.4) == pytest.approx(brentq(inflation, 5e3, 1e6), rel=0.02)
+    assert smcca.sample_size(600, 300, 0.4).n == pytest.approx(brentq(inflation, 5e3, 1e6), rel=0.02)
 
 
 def test_power_for_one_variable_a_side_is_the_textbook_size():
@@ -93,12 +92,35 @@ def test_the_weakest_correlation_inverts_the_sample_size(plan):
     assert smcca.weakest_correlation(32, 32, 2 * plan.n, p_sm=(0.5, 0)).r == pytest.approx(0.3, abs=0.012)
 
 
-def test_the_quick_answer_takes_any_observed_correlation(plan):
-    assert overlap_needed(32, 32, 0.3) == pytest.approx(plan.n, rel=0.06)
-    assert [overlap_needed(5, 5, r) for r in (0, -0.2, float("nan"), 1e-300, 1e-5)] == [None] * 5
-    sizes = [overlap_needed(1, 9, r) for r in (0.001, 0.1, 0.9, 1.0)]
-    assert sizes == sorted(sizes, reverse=True)
-    assert sizes[-1] == 12
+def test_a_design_effect_multiplies_the_participants(plan):
+    clustered = smcca.sample_size(32, 32, 0.3, design_effect=2.5)
+    assert clustered.n == pytest.approx(2.5 * plan.n, abs=1)
+    assert "design effect of 2.5" in clustered.justification()
+    assert smcca.weakest_correlation(32, 32, clustered.n, design_effect=2.5).r == pytest.approx(
+        0.3, abs=0.006
+    )
+
+
+def test_a_fixed_overlap_is_a_share_or_a_count(plan):
+    assert smcca.sample_size(32, 32, 0.3, overlap=0.25).n == 4 * plan.n
+    assert smcca.weakest_correlation(32, 32, 10**6, overlap=plan.n).r == pytest.approx(0.3, abs=0.006)
+    nested = Design.checked(5, 5, 0.3, p_sm=(0.5, 0.75), overlap=0.25)  # all who have Y have X
+    assert nested.alone == [1, 0]
+    assert Design.checked(5, 5, 0.3, p_sm=(0.5, 0.75)).alone == [3, 1]
+
+
+def test_curves_pass_through_the_calculators_answers():
+    plan = smcca.sample_size(8, 5, 0.4, p_sm=(0.2, 0.2), design_effect=1.5)
+    curves = plan.curves([plan.by_criterion["power"], plan.n])
+    assert curves["power"].iloc[0] == pytest.approx(0.9, abs=0.03)
+    assert curves[plan.binding].iloc[1] == pytest.approx(0.1, abs=0.012)
+    assert f"enrol {plan.n:,} participants, of whom we expect {plan.overlap:,}" in plan.justification()
+    assert "20% of participants to lack the first set and 20%" in plan.justification()
+
+
+def test_other_correlations_get_their_own_sizes(plan):
+    table = plan.by_correlation([0.5, 0.3])
+    assert table["enrol"].tolist() == pytest.approx([plan.n, smcca.sample_size(32, 32, 0.5).n], rel=0.05)
 
 
 @pytest.mark.parametrize(
@@ -111,6 +133,9 @@ def test_the_quick_answer_takes_any_observed_correlation(plan):
         ({"power": 90}, "power is 90"),
         ({"error": 0}, "error is 0"),
         ({"p_sm": (1, 0)}, "p_sm is"),
+        ({"design_effect": 0}, "design_effect is 0"),
+        ({"overlap": 500}, "use weakest_correlation"),
+        ({"overlap": 0.9, "p_sm": (0.2, 0.3)}, "between 0.5 and 0.7"),
         ({"p_um": 5}, "p_um is 5"),
         ({"criterion": "weights"}, "criterion is 'weights'"),
         ({"px": 5000, "method": "pls"}, "the limit is 4,000"),
