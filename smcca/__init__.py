@@ -5,6 +5,7 @@ from smcca.lazy import lazy_names
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Analysis": "analysis.analysis",
     "CCA": "models.cca",
     "Cohort": "cohort.cohort",
     "ConvergenceWarning": "errors",
@@ -16,6 +17,7 @@ _HOMES = {
     "Screen": "cohort.screening",
     "SparseCCA": "models.sparse",
     "StudySpec": "data.spec",
+    "analyse": "analysis.analysis",
     "appraise": "planning.appraisal",
     "bootstrap": "inference.bootstrap",
     "compare_methods": "simulation.comparison",

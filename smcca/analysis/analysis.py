@@ -1,19 +1,25 @@
-"""One cohort's analysis: the fit, and each piece of evidence about it, computed when first asked for."""
+"""`analyse`: one fit to a cohort, and each piece of evidence about it, computed when first asked for."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from smcca.analysis.manuscript.loadings import loadings_table
-from smcca.analysis.manuscript.masking import masked_message
-from smcca.arrays import Floats
-from smcca.cohort.align import align_sides
-from smcca.cohort.missingness import Missingness, describe_missingness
-from smcca.data.load import load_study
-from smcca.data.spec import StudySpec
+from smcca.analysis import verdicts
+from smcca.analysis.loadings import loadings_matrix, loadings_table
+from smcca.analysis.methods import Methods, paragraphs
+from smcca.analysis.notices import notices
+from smcca.analysis.tally import Tally
+from smcca.arguments import check_count
+from smcca.arrays import Bools, Floats
+from smcca.cohort.align import Table
+from smcca.cohort.cohort import Cohort
+from smcca.display import Paragraph, Part, Shown
 from smcca.errors import DataError
 from smcca.inference.bootstrap import Bootstrap, bootstrap_of
 from smcca.inference.cross_validation import CrossValidation, cross_validation_of
@@ -21,122 +27,320 @@ from smcca.inference.fitted import Fitted
 from smcca.inference.noise import noise_correlations
 from smcca.inference.significance import Significance, significance_of
 from smcca.inference.stability import Stability, stability_of
-from smcca.runner.schemas.cohort import PalmMatrix, Settings
+from smcca.models.base import Model
+from smcca.models.cca import CCA
+from smcca.models.multiset import MultisetCCA
+from smcca.words import did_you_mean, series
 
 T = TypeVar("T")
 
-_ADD_IDS = "Add a header and a column of IDs to its file, and name that column in `id`"
+Blocks = str | Sequence[str] | None
 
 
-class Analysis:
-    """Reads the study and fits the model. Each result equals the library function's for the same seed.
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis(Shown):
+    """A model fitted to a cohort, with the evidence about it. `smcca.analyse` makes one.
 
-    A piece of evidence that the model or data cannot give is None, with the reason in `why_not`.
+    Each piece of evidence is computed when first asked for, and kept. One that the data cannot give
+    (`held_out`, `draws`, `stability`) is None, with the reason in `why_not`. Showing an Analysis gives
+    the answers and the table of modes.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=600, px=4, py=3, sigma_u=0.5)
+    >>> analysis = smcca.analyse(smcca.Cohort({"brain": data.X, "blood": data.Y}), n_bootstrap=20)
+    >>> list(analysis.modes.columns)
+    ['p', 'r', 'lower', 'upper', 'agreement', 'verdict']
+    >>> list(analysis.scores().columns[:3])
+    ['X_1', 'Y_1', 'X_2']
     """
 
-    def __init__(self, settings: Settings) -> None:
-        sides = settings.sides()
-        used = {name: settings.blocks[name] for names in sides.values() for name in names}
-        self.settings = settings
-        self.study = study = load_study(settings.model_copy(update={"blocks": used}))
-        tables = {side: {name: study.blocks[name] for name in names} for side, names in sides.items()}
-        self.cohort = align_sides(tables, study.confounds, study.groups, study.sites)
-        self.fitted = Fitted.of(settings.unfitted(study.rank_normal, settings.seed), self.cohort)
-        self.model = self.fitted.model
-        self.modes: list[int] = self.model.mode_labels.tolist()
-        self.two_sided = settings.method != "multiset"
-        self.by_site = settings.sites is not None
-        self.why_not: dict[str, str] = {}
+    cohort: Cohort
+    sides: dict[str, list[str]]  # each side's name and its blocks
+    fitted: Fitted
+    _: KW_ONLY
+    n_resamples: int
+    n_bootstrap: int
+    random_state: int | None
+    alpha: float
+    n_splits: int
+    n_repeats: int
+    test_method: str
+    permutations: Table
+    check_stability: bool
+    warned: list[str]  # the first warning of each step so far
+    why_not: dict[str, str] = field(default_factory=dict, init=False)
+
+    @property
+    def model(self) -> Model:
+        """The fitted estimator."""
+        return self.fitted.model
 
     @cached_property
-    def missingness(self) -> Missingness:
-        return describe_missingness(self.study.blocks, self.study.confounds, random_state=self.settings.seed)
+    def counts(self) -> Tally:
+        """The flow of participants and the patterns of absent blocks, as they may be published."""
+        return Tally.of(self.cohort, self.fitted.cohort, self.model.counts_, self.fitted.prepared.rows)
 
     @cached_property
-    def test(self) -> Significance | None:
-        if not self.two_sided:
+    def test(self) -> Significance:
+        """Each mode's p-value, corrected over modes."""
+        with _keeping_warnings(self.warned):
+            return significance_of(
+                self.fitted, self.n_resamples, self.random_state, self.test_method, self.permutations
+            )
+
+    @cached_property
+    def random_folds(self) -> CrossValidation | None:
+        """Cross-validation over random folds, which keep groups together."""
+        return self._optional(
+            "held_out",
+            lambda: cross_validation_of(self.fitted, self.n_splits, self.n_repeats, self.random_state),
+        )
+
+    @cached_property
+    def across_sites(self) -> CrossValidation | None:
+        """Cross-validation that leaves out one site at a time, if the cohort has sites."""
+        if self.fitted.cohort.sites is None:
             return None
-        settings = self.settings
-        matrix = settings.permutations and _read_permutations(settings.permutations)
-        try:
-            return significance_of(self.fitted, settings.n_resamples, settings.seed, settings.test, matrix)
-        except DataError as error:  # its remedies are worded for Python
-            text = str(error).replace('method="flip"', "`test: flip`")
-            raise DataError(text.replace("Pass it as a DataFrame indexed by ID", _ADD_IDS)) from None
+        return self._optional(
+            "across_sites",
+            lambda: cross_validation_of(self.fitted, random_state=self.random_state, by_site=True),
+        )
 
-    @cached_property
-    def held_out(self) -> CrossValidation:
-        return self.cross_validate(self.fitted)
+    @property
+    def held_out(self) -> CrossValidation | None:
+        """`across_sites` if there is one, and otherwise `random_folds`."""
+        return self.across_sites or self.random_folds
 
     @cached_property
     def noise(self) -> Floats:
         """Each mode's mean in-sample correlation when the sides are unrelated."""
-        return noise_correlations(self.fitted, self.settings.seed)
+        return noise_correlations(self.fitted, self.random_state)
 
     @cached_property
     def draws(self) -> Bootstrap | None:
-        n, seed = self.settings.n_bootstrap, self.settings.seed
+        """The bootstrap's intervals for loadings and weights."""
         return self._optional(
-            "draws", not n and "n_bootstrap is 0", lambda: bootstrap_of(self.fitted, n, seed)
+            "draws",
+            lambda: bootstrap_of(self.fitted, self.n_bootstrap, self.random_state),
+            "" if self.n_bootstrap else "n_bootstrap is 0.",
         )
 
     @cached_property
     def stability(self) -> Stability | None:
+        """How well fits to separate subsamples agree."""
         return self._optional(
             "stability",
-            not self.settings.stability and "the setting stability is false",
-            lambda: stability_of(self.fitted, random_state=self.settings.seed),
+            lambda: stability_of(self.fitted, random_state=self.random_state),
+            "" if self.check_stability else "The check was switched off.",
         )
-
-    @cached_property
-    def loadings(self) -> pd.DataFrame:
-        return loadings_table(self.study, self.model, self.draws)
 
     @property
     def real(self) -> list[int]:
-        """The modes that pass the test or, where there is none, replicate along with all before them."""
-        if self.test is None:
-            passes = np.logical_and.accumulate(self.held_out.correlations > self.held_out.noise)
-        else:
-            passes = self.test.p_values <= self.settings.alpha
-        return [mode for mode, passed in zip(self.modes, passes, strict=True) if passed]
+        """The modes that pass the test."""
+        return (1 + np.flatnonzero(self.test.p_values <= self.alpha)).tolist()
 
     @property
-    def dimensions(self) -> list[int]:
-        """Each side's variables, or the principal components kept of them."""
-        solution = self.model.solution
-        return solution.criterion.dimensions(np.bincount(solution.side).tolist())
+    def replicates(self) -> Bools:
+        """By mode, whether its held-out correlation is known to be beyond what noise gives."""
+        if self.held_out is None:
+            return np.zeros(self.fitted.n_modes, dtype=bool)
+        return self.held_out.correlations > self.held_out.noise
 
-    @property
-    def most_modes(self) -> int:
-        return min(self.dimensions)
+    @cached_property
+    def strength(self) -> pd.DataFrame:
+        """By mode: `r`, the figure to quote; its 95% interval, `lower` to `upper`; `held_out`; `in_sample`.
 
-    def replicates(self, mode: int) -> bool:
-        """Whether its held-out correlation is beyond what noise gives."""
-        return bool(self.held_out.correlations[mode - 1] > self.held_out.noise[mode - 1])
+        `informing` is how many participants really inform the mode. With sites, `held_out` is across them
+        and `held_out_random` across random folds.
+        """
+        table = pd.DataFrame(
+            np.nan, self.model.mode_labels, ["r", "lower", "upper", "held_out", "in_sample", "informing"]
+        )
+        if self.random_folds:
+            table["r"], table["held_out"] = self.random_folds.average, self.random_folds.correlations
+        table["in_sample"] = self.model.correlations_
+        if self.across_sites:
+            table["held_out_random"], table["held_out"] = table["held_out"], self.across_sites.correlations
+        return table
 
-    def cross_validate(self, fitted: Fitted) -> CrossValidation:
-        settings = self.settings
-        return cross_validation_of(fitted, settings.n_splits, settings.n_repeats, settings.seed, self.by_site)
+    @cached_property
+    def modes(self) -> pd.DataFrame:
+        """By mode: `p`, `r` and its interval, the `agreement` of two halves' loadings, and the `verdict`."""
+        table = self.strength[["r", "lower", "upper"]].copy()
+        table.insert(0, "p", self.test.p_values)
+        table["agreement"] = verdicts.agreement(self)
+        table["verdict"] = [verdicts.VERDICTS[each] for each in verdicts.readability(self)]
+        return table
 
-    def _optional(self, name: str, switched_off: str | bool, compute: Callable[[], T]) -> T | None:
+    @cached_property
+    def loadings(self) -> pd.DataFrame:
+        """A row for each mode and variable: its loading with a 95% interval, weight and cross-loading."""
+        return loadings_table(self.model, self.cohort, self.draws)
+
+    def matrix(self, block: str | None = None, mode: int = 1) -> pd.DataFrame:
+        """The loadings of a block that was read from symmetric matrices, as a node-by-node matrix."""
+        return loadings_matrix(self.model, self.cohort, block, mode)
+
+    def scores(self, held_out: bool = False) -> pd.DataFrame:
+        """Each participant's scores by ID, in columns X_1, Y_1, X_2 and so on; NaN without that side.
+
+        With `held_out`, each score comes from a fit that left its participant out. Use those for any test.
+        """
+        return self._scores.copy()
+
+    def methods(self) -> Methods:
+        """The paragraphs and references for a manuscript, written from what was run."""
+        return Methods(paragraphs(self))
+
+    def parts(self) -> Iterable[Part]:
+        yield from verdicts.answers(self)
+        yield verdicts.modes_table(self)
+        yield from (Paragraph(text, role="notice") for text in notices(self))
+
+    @cached_property
+    def _scores(self) -> pd.DataFrame:
+        by_side = self.model.cohort_scores(self.fitted.cohort)
+        columns = {
+            f"{side}_{mode}": scores[mode]
+            for mode in self.model.mode_labels
+            for side, scores in zip(self.sides, by_side, strict=True)
+        }
+        return pd.DataFrame(columns).dropna(how="all")
+
+    def _optional(self, name: str, compute: Callable[[], T], switched_off: str = "") -> T | None:
         try:
-            if self.two_sided and not switched_off:
-                return compute()
-            self.why_not[name] = str(switched_off) if self.two_sided else "that needs a model with two sides"
+            if not switched_off:
+                with _keeping_warnings(self.warned):
+                    return compute()
+            self.why_not[name] = switched_off
         except DataError as error:
-            self.why_not[name] = masked_message(error)
+            self.why_not[name] = str(error)
         return None
 
 
-def _read_permutations(source: PalmMatrix) -> Floats | pd.DataFrame:
-    if source.id:
-        spec = StudySpec.model_validate({"id": source.id, "blocks": {"permutations": {"file": source.file}}})
-        return load_study(spec).blocks["permutations"]
-    try:
-        return np.loadtxt(source.file, delimiter=",", ndmin=2, encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
+def analyse(
+    cohort: Cohort,
+    x: Blocks = None,
+    y: Blocks = None,
+    model: Model | None = None,
+    *,
+    n_resamples: int = 999,
+    n_bootstrap: int = 200,
+    random_state: int | None = 0,
+    alpha: float = 0.05,
+    n_splits: int = 5,
+    n_repeats: int = 1,
+    test: str = "flip",
+    permutations: Table = None,
+    stability: bool = True,
+) -> Analysis:
+    """Fit a model to a cohort, to ask whether each mode is real, how large it is, and what it is made of.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    x, y : str or list of str, optional
+        The blocks on each side. Two blocks need neither, and if one is given the other is the rest.
+        With MultisetCCA each block is a side; name them in `x` to use only some.
+    model : CCA, PLS, SparseCCA or MultisetCCA, default CCA()
+        A copy is fitted.
+    n_resamples : int
+        Resamples for the test. The least possible p-value is 1 / (1 + n_resamples).
+    n_bootstrap : int
+        Draws for the loadings' intervals; 0 for none.
+    random_state : int or None
+        Seeds the tests, folds and draws.
+    alpha : float
+        The family-wise level at which a mode is called real.
+    n_splits, n_repeats : int
+        Folds for cross-validation, and how many times they are dealt.
+    test, permutations
+        The `method` and `permutations` of `smcca.significance`.
+    stability : bool
+        Whether to refit to subsamples, to judge whether the loadings replicate.
+
+    Returns
+    -------
+    Analysis
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=600, px=4, py=3, sigma_u=0.5)
+    >>> cohort = smcca.Cohort({"brain": data.X, "blood": data.Y}, confounds=data.confounds)
+    >>> smcca.analyse(cohort, model=smcca.CCA(1)).real
+    [1]
+    """
+    if not isinstance(cohort, Cohort):
         raise DataError(
-            f"Cannot read the permutations in {source.file.name}: {error} It must hold only row numbers and "
-            "commas; if it has a header and IDs, name their column in `id`."
-        ) from None
+            f"analyse needs a Cohort, not a {type(cohort).__name__}. Make one from a table for each "
+            'sub-study: smcca.Cohort({"diet": A, "lipids": B}).'
+        )
+    check_count("n_resamples", n_resamples)
+    check_count("n_bootstrap", n_bootstrap, 2 if n_bootstrap else 0)
+    check_count("n_splits", n_splits, 2)
+    check_count("n_repeats", n_repeats)
+    if not 0 < alpha < 1:
+        raise DataError(f"alpha is {alpha!r}, but must be between 0 and 1.")
+    if permutations is None and alpha * (n_resamples + 1) < 1:
+        raise DataError(
+            f"{n_resamples} resamples cannot give a p-value as small as `alpha`, {alpha:g}. "
+            "Raise `n_resamples`."
+        )
+    model = CCA() if model is None else model
+    sides = _sides(list(cohort.blocks), x, y, isinstance(model, MultisetCCA))
+    warned: list[str] = []
+    with _keeping_warnings(warned):
+        fitted = Fitted.of(model, cohort.aligned(sides))
+    return Analysis(
+        cohort,
+        sides,
+        fitted,
+        warned=warned,
+        n_resamples=n_resamples,
+        n_bootstrap=n_bootstrap,
+        random_state=random_state,
+        alpha=alpha,
+        n_splits=n_splits,
+        n_repeats=n_repeats,
+        test_method=test,
+        permutations=permutations,
+        check_stability=stability,
+    )
+
+
+def _sides(blocks: list[str], x: Blocks, y: Blocks, multiset: bool) -> dict[str, list[str]]:
+    x, y = ([side] if isinstance(side, str) else [] if side is None else list(side) for side in (x, y))
+    for name in (named := x + y):
+        if not isinstance(name, str):
+            raise DataError(f"`x` and `y` name blocks, but one holds a {type(name).__name__}.")
+        if name not in blocks:
+            hint = did_you_mean(name, blocks) or f" The blocks are {series(blocks, 12)}."
+            raise DataError(f"`x` or `y` names {name!r}, which is no block.{hint}")
+        if named.count(name) > 1:
+            raise DataError(f"The block {name!r} is named twice in `x` and `y`. Keep it on one side.")
+    if multiset:
+        return {name: [name] for name in named or blocks}
+    if not named and len(blocks) == 2:
+        x = blocks[:1]
+    rest = [name for name in blocks if name not in x + y]
+    if not (x or y) or not ((x or rest) and (y or rest)):
+        raise DataError(
+            f"`x` and `y` must each list some of the blocks: {series(blocks, 12)}. "
+            "To make every block a side of its own, use multiset CCA."
+        )
+    return {"X": x or rest, "Y": y or rest}
+
+
+@contextmanager
+def _keeping_warnings(kept: list[str]) -> Iterator[None]:
+    """A kept result cannot warn again, so its first warning of each kind is kept too, to show as a notice."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for warning in {each.category: each for each in reversed(caught)}.values():
+        if issubclass(warning.category, UserWarning):
+            kept.append(str(warning.message))
+        warnings.warn(warning.message, stacklevel=4)

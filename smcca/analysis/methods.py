@@ -1,14 +1,17 @@
 """Paragraphs for a methods section, computed from what was fitted and run."""
 
 import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from smcca import __version__
-from smcca.analysis.manuscript.flow import participant_flow
-from smcca.analysis.manuscript.wording import block_name, counted, series, side_descriptions, variable_name
-from smcca.data.study import Study
+from smcca.analysis.names import block_name, side_descriptions, variable_name
+from smcca.analysis.references import references
+from smcca.display import Paragraph, Part, Shown
+from smcca.words import counted, series
 from smcca.models.base import Model
 from smcca.models.cca import PLS
 from smcca.models.criteria import Sparse
@@ -17,10 +20,8 @@ from smcca.models.settings import is_cv
 from smcca.models.tuning import N_FOLDS
 
 if TYPE_CHECKING:
-    from smcca.inference.bootstrap import Bootstrap
+    from smcca.analysis.analysis import Analysis
     from smcca.inference.cross_validation import CrossValidation
-    from smcca.inference.significance import Significance
-    from smcca.inference.stability import Stability
 
 _EM = "expectation-maximisation (EM; Dempster et al. 1977)"
 _THEN_EM = f"within each block, and the covariance was then estimated over absent blocks by {_EM}"
@@ -52,6 +53,33 @@ _GAPS = {
 }
 
 
+@dataclass(frozen=True, repr=False)
+class Methods(Shown):
+    """Paragraphs for a manuscript. `str` gives them with their references, as plain text."""
+
+    paragraphs: Sequence[str]
+
+    @property
+    def references(self) -> list[str]:
+        return references(self.paragraphs)
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join([*self.paragraphs, "References", *self.references]) + "\n"
+
+    def parts(self) -> Iterable[Part]:
+        yield from map(Paragraph, self.paragraphs)
+        yield Paragraph("References", role="heading")
+        yield from map(Paragraph, self.references)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def paragraphs(analysis: "Analysis") -> list[str]:
+    return [data_paragraph(analysis), model_paragraph(analysis), inference_paragraph(analysis)]
+
+
 def model_name(model: Model) -> str:
     """What a fitted model is, with its citation and its settings as they were used."""
     criterion = model.solution.criterion
@@ -80,24 +108,24 @@ def _setting(model: Model, name: str, values: tuple[float, ...] | list[int]) -> 
     return series(f"{value:g}" for value in values) + tuned
 
 
-def data_paragraph(study: Study, model: Model) -> str:
+def data_paragraph(analysis: "Analysis") -> str:
     """Who and what was analysed, and how it was prepared."""
-    solution = model.solution
-    flow = participant_flow(study, solution.counts, len(solution.sides))
+    study, model = analysis.cohort, analysis.model
+    solution, flow = model.solution, analysis.counts
     sides = side_descriptions(study, model)
     two = len(sides) == 2
-    parts = ["The data are synthetic." if study.synthetic else ""]
+    parts = ["The data are synthetic." if study.origin.synthetic else ""]
     parts.append(f"We related {sides[0]} to {sides[1]}." if two else f"We related {series(sides)}.")
-    overlap = f"{flow.overlap} had data on {'both' if two else 'at least two'} sides (the overlap)"
+    overlap = f"{flow.stages[-1].count} had data on {'both' if two else 'at least two'} sides (the overlap)"
     if losses := [
         f"{why[:1].lower()}{why[1:]} ({n})" for stage in flow.stages[:-2] for why, n in stage.losses
     ]:
         parts.append(
-            f"Of {flow.stages[0].count} participants, {flow.analysed} were analysed, of whom {overlap}."
+            f"Of {flow.stages[0].count} participants, {flow.stages[-2].count} were analysed, of whom {overlap}."
         )
         parts.append(f"Exclusions, in order, were: {'; '.join(losses)}.")
     else:
-        parts.append(f"All {flow.analysed} participants were analysed, of whom {overlap}.")
+        parts.append(f"All {flow.stages[-2].count} participants were analysed, of whom {overlap}.")
     if dropped := len(solution.dropped):
         parts.append(f"{_screening(model)}, which left out {counted(dropped, 'variable')}.")
     elif model.screen:
@@ -133,8 +161,9 @@ def _screening(model: Model) -> str:
     return f"We screened for variables that {', or '.join(faults)}"
 
 
-def model_paragraph(model: Model) -> str:
+def model_paragraph(analysis: "Analysis") -> str:
     """How gaps were handled, and the model."""
+    model = analysis.model
     options = ", ".join(f"{name} = {value}" for name, value in (model.missing_options or {}).items())
     parts = [
         _GAPS[model.missing],
@@ -156,15 +185,10 @@ def _steadied(model: Model) -> bool:
     return not all(ridge or pcs for ridge, pcs in zip(criterion.ridge, criterion.n_pcs, strict=True))
 
 
-def inference_paragraph(
-    study: Study,
-    test: "Significance | None" = None,
-    held_out: "CrossValidation | None" = None,
-    draws: "Bootstrap | None" = None,
-    stability: "Stability | None" = None,
-    by_site: bool = False,
-) -> str:
-    """A sentence for each of these that was run. `by_site` is as it was for `held_out`."""
+def inference_paragraph(analysis: "Analysis") -> str:
+    """A sentence for each piece of evidence."""
+    study, test, held_out = analysis.cohort, analysis.test, analysis.held_out
+    draws, stability, by_site = analysis.draws, analysis.stability, analysis.across_sites is not None
     unit = "participant" if study.groups is None else f"group ({study.groups.name})"
     parts = []
     if test is not None:

@@ -1,0 +1,112 @@
+"""Who and what was analysed."""
+
+import pandas as pd
+
+from smcca.analysis.analysis import Analysis
+from smcca.analysis.characteristics import characteristics, imbalance_text
+from smcca.analysis.names import block_name, side_descriptions, variable_name
+from smcca.analysis.sections.section import Parts, section
+from smcca.analysis.tally import ROUNDING
+from smcca.cohort.checks import together
+from smcca.cohort.missingness import describe_missingness
+from smcca.display import SMALLEST_COUNT, Captioned, Paragraph, count_text
+from smcca.words import series
+
+_PREDICTABLE = 0.65  # AUC
+
+
+@section
+def design(analysis: Analysis) -> Parts:
+    """The blocks on each side."""
+    sides = side_descriptions(analysis.cohort, analysis.model)
+    if list(analysis.sides) == ["X", "Y"]:
+        yield Paragraph(f"X is {sides[0]}. Y is {sides[1]}.", "Variables.")
+    else:
+        yield Paragraph(f"Each of these sets is a side: {series(sides)}.", "Variables.")
+
+
+@section
+def participants(analysis: Analysis) -> Parts:
+    """The flow of participants, the included against the excluded (Table 1), and all else left out."""
+    tally = analysis.counts
+    yield Captioned(tally.table(), "The flow of participants.", name="participant-flow", max_rows=0)
+    if tally.rounded:
+        yield (
+            f"A count under {SMALLEST_COUNT} is hidden, so the counts that could restore it are rounded to "
+            f"the nearest {ROUNDING}."
+        )
+    if len(compared := characteristics(analysis.cohort, analysis.fitted, tally)):
+        yield (text := imbalance_text(compared))
+        caption = "The participants, as mean (SD) or count (%). Small groups are not described."
+        if analysis.fitted.cohort.weights is not None:
+            caption += " Means, SDs and percentages are weighted, and those with no weight are left out."
+        caption += " SMD is the standardised mean difference from the overlap." * bool(text)
+        yield Captioned(compared, caption, name="included-excluded")
+    if len(left_out := _left_out(analysis)):
+        caption = "Variables, rows and cells that were left out or recoded."
+        yield Captioned(left_out, caption, name="left-out", folded=len(left_out) > 8)
+
+
+def _left_out(analysis: Analysis) -> pd.DataFrame:
+    cohort = analysis.cohort
+    rows = [
+        (block_name(cohort, source), f"{unit.capitalize()}: {n if unit == 'columns' else count_text(n)}", why)
+        for source, unit, n, why in cohort.origin.ledger.itertuples(index=False)
+        if unit != "participants"
+    ]
+    rows += [
+        (block_name(cohort, block), variable_name(cohort, variable), why[:1].upper() + why[1:])
+        for block, variable, why in analysis.model.solution.dropped
+    ]
+    return pd.DataFrame(rows, columns=["From", "Left out", "Why"])
+
+
+@section
+def missingness(analysis: Analysis) -> Parts:
+    """How much of each block is missing, and whether the confounds say who lacks it."""
+    cohort, tally, patterns = analysis.cohort, analysis.counts, analysis.counts.patterns
+    blocks = {name: cohort.blocks[name] for names in analysis.sides.values() for name in names}
+    rates = describe_missingness(blocks, cohort.confounds).rates
+    rates = rates.set_axis(pd.Index(tally.blocks, name="Block"))
+    absent = 1 - rates["participants"].map(tally.detail_number) / tally.detail_number(tally.sizes.sum())
+    text = "Everyone took part in every block."
+    if rates["block_rate"].any():
+        share = f"{absent.max():.0%}" if absent.max() >= 0.01 else "few"
+        text = f"The block most often absent is {rates['block_rate'].idxmax()}, in {share} of participants."
+    if len(predicted := rates.index[rates["auc"] >= _PREDICTABLE]):
+        text += f" The confounds predict who lacks {series(predicted, 4)}, so complete cases are not typical."
+    yield text
+    columns = {
+        "Variables": rates["variables"],
+        "Took part": rates["participants"].map(tally.detail),
+        "Block absent": absent.round(2),
+        "Cells missing": rates["cell_rate"].round(3),
+        "AUC of absence": rates["auc"].round(3),
+    }
+    yield Captioned(
+        pd.DataFrame(columns).dropna(axis="columns", how="all"),
+        "The blocks, among those enrolled.",
+        name="blocks",
+        digits={"Block absent": ".0%", "Cells missing": ".1%"},
+        meanings={
+            "Cells missing": "Among those who took part.",
+            "AUC of absence": "How well the confounds predict who is absent: 0.5 is not at all, 1 perfectly.",
+        },
+    )
+    lacking = ["; ".join(rates.index[~has]) or "None" for has in patterns.present]
+    columns = {
+        "Blocks absent": lacking + ["Rarer patterns"] * patterns.pooled,
+        "Participants": patterns.texts,
+    }
+    yield Captioned(pd.DataFrame(columns), "Patterns of absent blocks.", name="patterns", max_rows=0)
+
+
+@section
+def overlaps(analysis: Analysis) -> Parts:
+    """For three blocks or more, how many of those analysed have each pair."""
+    analysed = analysis.fitted.prepared.cohort
+    if len(analysed.blocks) > 2:
+        names = [block_name(analysis.cohort, block.name) for block in analysed.blocks]
+        table = pd.DataFrame(together(analysed.present()), pd.Index(names, name="Block"), names)
+        caption = "Participants analysed who have both blocks."
+        yield Captioned(table.map(analysis.counts.detail), caption, name="overlaps", folded=len(names) > 4)
