@@ -29,7 +29,7 @@ for arguments in [
     (table(100_000, 10_000), table(100_000, 1)),
     (table(1_000_000, 2_000), table(1_000_000, 2)),
     (scattered_blocks(14), rows),
-    (rows[:, :2], rows[:, 2:], pd.DataFrame({"name": [f"person {i}" for i in range(20_000)]})),
+    (rows[:, :2], rows[:, 2:], pd.DataFrame(table(20_000, 501), copy=False)),
 ]:
     try:
         smcca.CCA(1).fit(*arguments)

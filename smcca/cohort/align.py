@@ -131,7 +131,9 @@ def _frames(
     for name in blocks:
         if not has_ids[what := block_title(name)]:
             stem = name.lower() if name in ("X", "Y") else f"{name}_"
-            frames[what].columns = pd.Index([f"{stem}{j}" for j in range(frames[what].shape[1])], dtype=object)
+            frames[what].columns = pd.Index(
+                [f"{stem}{j}" for j in range(frames[what].shape[1])], dtype=object
+            )
             frames[what].attrs[misleading.MEASURED] = True
     return frames, has_ids
 

@@ -40,7 +40,7 @@ class Coding:
 
 
 def spelt_levels(column: pd.Series) -> tuple[Ints, pd.Index]:
-    """Each row's level (-1 if blank), and the levels that occur: a Categorical's in its order, else sorted."""
+    """Each row's level (-1 if blank), and the levels that occur: in a Categorical's order, else sorted."""
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     codes, given = pd.factorize(column, sort=categorical)
     spelt = canonical_ids(given)
@@ -117,7 +117,9 @@ def _floats(frame: pd.DataFrame) -> Floats:
 def numbers(what: str, column: pd.Series) -> Floats:
     """A column of any type as floats. Stray text is refused with its row."""
     if column.dtype.kind in "cmM":
-        raise DataError(f"The column {column.name!r} of {what} holds {column.dtype} values, not real numbers.")
+        raise DataError(
+            f"The column {column.name!r} of {what} holds {column.dtype} values, not real numbers."
+        )
     if is_numeric_dtype(column):
         return column.to_numpy(dtype=float, na_value=np.nan)
     values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float, na_value=np.nan)

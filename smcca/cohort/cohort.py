@@ -112,7 +112,9 @@ class Cohort(Shown):
 
     def __post_init__(self) -> None:
         if not isinstance(self.blocks, Mapping) or not self.blocks:
-            raise DataError('`blocks` must be a dict with a table for each sub-study, as in {"diet": A, ...}.')
+            raise DataError(
+                '`blocks` must be a dict with a table for each sub-study, as in {"diet": A, ...}.'
+            )
         if not isinstance(self.labels, Mapping | pd.Series | None):
             raise DataError(f"`labels` is a {type(self.labels).__name__}, but must be a dict by variable.")
         blocks, extras = with_ids(self.blocks, {name: getattr(self, name) for name in _BY_PARTICIPANT})
@@ -249,7 +251,9 @@ class Cohort(Shown):
         text = f"A cohort of {count_text(len(given))} participants in {counted(len(names), 'block')}."
         text += " The data is synthetic." * self.origin.synthetic
         if given.confounds.names:
-            text += f" Confounds (adjust={self.adjust!r}): {series(map(self.label, given.confounds.names), 10)}."
+            text += (
+                f" Confounds (adjust={self.adjust!r}): {series(map(self.label, given.confounds.names), 10)}."
+            )
         if design := [name for name in _BY_PARTICIPANT[1:-1] if getattr(self, name) is not None]:
             text += f" It has {series(design)}."
         if self.others is not None:
@@ -262,5 +266,7 @@ class Cohort(Shown):
         if len(left_out := self.ledger[self.ledger["count"] > 0]):
             pairs = zip(left_out["unit"], left_out["count"], strict=True)
             counts = [f"{count:,}" if unit == "columns" else count_text(count) for unit, count in pairs]
-            parts.append(Captioned(left_out.assign(count=counts), "What reading the files left out or changed."))
+            parts.append(
+                Captioned(left_out.assign(count=counts), "What reading the files left out or changed.")
+            )
         return parts

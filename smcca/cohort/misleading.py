@@ -19,8 +19,12 @@ _ID_NAME = re.compile(
     r"(.*[\W_])?(?i:[efiprs]?id|ptid|subjid|seqn)|.*[a-z]I[dD]"
     r"|(?i:subj(ect)?|participant|patient|sample|index|row|level_0|unnamed: \d+)|\.\.\.1"
 )
-_FEATURE_AXIS = re.compile(r"(gene|probe|feature|transcript|protein|metabolite|cpg|snp|otu|asv)s?(\b|_)", re.I)
-_SAMPLE_NAME = re.compile(r"(sample|sub(j|ject)?|participant|patient|donor)[\W_]?\d|TCGA\W|GTEX\W|GSM\d", re.I)
+_FEATURE_AXIS = re.compile(
+    r"(gene|probe|feature|transcript|protein|metabolite|cpg|snp|otu|asv)s?(\b|_)", re.I
+)
+_SAMPLE_NAME = re.compile(
+    r"(sample|sub(j|ject)?|participant|patient|donor)[\W_]?\d|TCGA\W|GTEX\W|GSM\d", re.I
+)
 _ROW_SHARE = 0.7  # of a table's variance that lies between rows, when columns are samples
 
 
@@ -35,7 +39,12 @@ def is_identifier(name: Hashable, values: Floats, ids: pd.Index | None = None, c
         return False
     if _ID_NAME.fullmatch(str(name)) and len(np.unique(seen)) > max(len(seen) / 5, _FEWEST / 2):
         return True
-    if ids is not None and ids.dtype.kind in "iuf" and not is_row_numbers(ids) and np.array_equal(values, ids):
+    if (
+        ids is not None
+        and ids.dtype.kind in "iuf"
+        and not is_row_numbers(ids)
+        and np.array_equal(values, ids)
+    ):
         return True
     return bool(counters and (np.diff(seen) > 0).all() and np.ptp(seen) < 5 * len(seen))
 
@@ -56,7 +65,9 @@ def no_identifier(what: str, frame: pd.DataFrame, names: tuple[Hashable, ...], v
     if frame.index.dtype.kind in "iuf":
         suspect |= head[0] == frame.index[0]
     for j, rising in zip(whole[varied], suspect[varied], strict=True):
-        if (rising or _ID_NAME.fullmatch(str(names[j]))) and is_identifier(names[j], values[:, j], frame.index):
+        if (rising or _ID_NAME.fullmatch(str(names[j]))) and is_identifier(
+            names[j], values[:, j], frame.index
+        ):
             refuse_identifier(what, frame, names[j])
 
 
@@ -64,8 +75,8 @@ def refuse_identifier(what: str, frame: pd.DataFrame, name: Hashable) -> None:
     measured = frame.attrs.get(MEASURED, ())
     if measured is not True and name not in measured:
         raise DataError(
-            f"The column {name!r} of {what} is an ID or a row counter, not a variable. Leave it out, or make it "
-            f"the index. If it was measured, set `frame.attrs[{MEASURED!r}] = [{name!r}]`."
+            f"The column {name!r} of {what} is an ID or a row counter, not a variable. Leave it out, or "
+            f"make it the index. If it was measured, set `frame.attrs[{MEASURED!r}] = [{name!r}]`."
         )
 
 
@@ -76,10 +87,10 @@ def few_enough_levels(what: str, column: pd.Series, most: int) -> None:
     if len(levels) > most or (counts.sum() >= _FEWEST and len(levels) > counts.sum() / 2):
         if pd.to_numeric(levels, errors="coerce").notna().mean() > 0.5:
             numbers(what, column)  # names any stray text
-        rare = f", most of them with under {SMALLEST_COUNT} participants" * bool(np.median(counts) < SMALLEST_COUNT)
         raise DataError(
-            f"The column {column.name!r} of {what} has {len(levels):,} levels{rare}, so it looks like an ID. "
-            "Leave it out or merge its levels. If it holds numbers, convert it; if families, give it as `groups`."
+            f"The column {column.name!r} of {what} has {len(levels):,} levels, so it looks like an ID; the "
+            f"limit is {min(most, counts.sum() // 2):,}. Leave it out, or merge its levels. If it names "
+            "families, give it as `groups`."
         )
 
 
@@ -94,8 +105,9 @@ def rows_have_ids(indexes: Mapping[str, pd.Index]) -> None:
             else:
                 continue
             raise DataError(
-                f"{found} default row numbers, so rows would be joined by position. Index each by the participant "
-                "ID with `set_index`. If the row numbers are the IDs, say so with `rename_axis('id')`."
+                f"{found} default row numbers, so rows would be joined by position. Index each by the "
+                "participant ID with `set_index`. If the row numbers are the IDs, say so with "
+                "`rename_axis('id')`."
             )
 
 
@@ -110,9 +122,9 @@ def rows_are_independent(what: str, index: pd.Index) -> None:
     if repeated:
         level = repeated[0] if index.names[repeated[0]] is None else index.names[repeated[0]]
         raise DataError(
-            f"The index of {what} has several rows for each value of its level {level!r}. Repeated rows are not "
-            f"independent participants: pass `groups=index.get_level_values({level!r})`, or keep one row each. "
-            "If each row is a different, unrelated person, give the tables one ID as their index."
+            f"The index of {what} has several rows for each value of its level {level!r}. Repeated rows are "
+            f"not independent participants: pass `groups=index.get_level_values({level!r})`, or keep one "
+            "row each. If each row is a different, unrelated person, give the tables one ID as their index."
         )
 
 
@@ -124,9 +136,9 @@ def participants_are_rows(frames: Mapping[str, pd.DataFrame]) -> None:
             continue
         if _has_samples_as_columns(first) and _has_samples_as_columns(second):
             raise DataError(
-                f"The columns of {what} and {other} have the same names, and look like samples, with variables "
-                "such as genes as rows. Rows must be participants: transpose each with `.T`. If the columns "
-                "are variables, give those of one block other names, as with `add_suffix`."
+                f"The columns of {what} and {other} have the same names, and look like samples, with "
+                "variables such as genes as rows. Rows must be participants: transpose each with `.T`. If "
+                "the columns are variables, give those of one block other names, as with `add_suffix`."
             )
 
 

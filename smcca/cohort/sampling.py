@@ -53,9 +53,9 @@ def _within_strata(groups: Ints, strata: Ints) -> Ints:
     if spans[groups[known]].mean() > 0.5 and len(spans) < max(_FEW_UNITS, strata.max()):
         return nested
     raise DataError(
-        "Some of the `groups` have members in more than one of the `strata`, but a group is sampled within one. "
-        "If groups are numbered afresh in each stratum, give both columns as `groups`. Otherwise put each "
-        "group in one stratum."
+        "Some of the `groups` have members in more than one of the `strata`, but a group is sampled within "
+        "one. If groups are numbered afresh in each stratum, give both columns as `groups`. Otherwise put "
+        "each group in one stratum."
     )
 
 
@@ -63,8 +63,9 @@ def weights_of(frame: pd.DataFrame, source: Ints) -> Floats:
     weights = numbers("the weights", _only_column("the weights", frame))
     if (wrong := (weights < 0) | np.isinf(weights)).any():
         raise DataError(
-            f"Row {np.argmax(wrong) + 1} of the weights is {'negative' if weights[wrong][0] < 0 else 'infinite'}. "
-            "A weight is a positive number, or 0 or missing to leave a participant out."
+            f"Row {np.argmax(wrong) + 1} of the weights is "
+            f"{'negative' if weights[wrong][0] < 0 else 'infinite'}. A weight is a positive number, or 0 or "
+            "missing to leave a participant out."
         )
     weights = np.where(source < 0, np.nan, weights[source])
     if not (weights > 0).any():

@@ -24,7 +24,9 @@ _TILE = 128  # rows and columns at a time, so that either layout is read from ca
 def far_from_normal(values: Floats, rows: Ints) -> Ints:
     """The columns to transform, judged on these rows. One with only two values is never among them."""
     parts = even_slices(values.shape[1], 8 if len(rows) > 20_000 else _TILE)
-    sums = np.hstack(list(thread_map(lambda part: _power_sums(values[:, part], rows), parts, values.size > 1e6)))
+    sums = np.hstack(
+        list(thread_map(lambda part: _power_sums(values[:, part], rows), parts, values.size > 1e6))
+    )
     with np.errstate(all="ignore"):  # an empty, constant or infinite column gives NaN, and is left alone
         return np.flatnonzero(_past_a_limit(*sums))
 
