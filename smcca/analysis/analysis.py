@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from smcca.analysis import verdicts
 from smcca.analysis.loadings import loadings_matrix, loadings_table
 from smcca.analysis.methods import Methods, paragraphs
 from smcca.analysis.notices import notices
+from smcca.analysis.results import results
 from smcca.analysis.tally import Tally
 from smcca.arguments import check_count
 from smcca.arrays import Bools, Floats
@@ -30,6 +31,7 @@ from smcca.inference.stability import Stability, stability_of
 from smcca.models.base import Model
 from smcca.models.cca import CCA
 from smcca.models.multiset import MultisetCCA
+from smcca.planning.sufficiency import Sufficiency, sufficiency
 from smcca.words import did_you_mean, series
 
 T = TypeVar("T")
@@ -179,6 +181,18 @@ class Analysis(Shown):
         """A row for each mode and variable: its loading with a 95% interval, weight and cross-loading."""
         return loadings_table(self.model, self.cohort, self.draws)
 
+    @cached_property
+    def sufficiency(self) -> Sufficiency:
+        """How many participants mode 1 needs: `.to_detect` it, and `.to_read` its loadings."""
+        first, found = self.strength.loc[1], bool(self.real) and self.replicates[0]
+        return sufficiency(
+            self.fitted,
+            first["r"] if found else None,
+            agreement=verdicts.agreement(self)[0],
+            informing=first["informing"] if found and first["informing"] > 0 else None,
+            random_state=self.random_state,
+        )
+
     def matrix(self, block: str | None = None, mode: int = 1) -> pd.DataFrame:
         """The loadings of a block that was read from symmetric matrices, as a node-by-node matrix."""
         return loadings_matrix(self.model, self.cohort, block, mode)
@@ -193,6 +207,10 @@ class Analysis(Shown):
     def methods(self) -> Methods:
         """The paragraphs and references for a manuscript, written from what was run."""
         return Methods(paragraphs(self))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The numbers of a report's results.json."""
+        return results(self)
 
     def parts(self) -> Iterable[Part]:
         yield from verdicts.answers(self)

@@ -117,11 +117,10 @@ class Tally:
         """`detail` as a number, for a share or a bar."""
         return _round(count) if self.rounded or self.rare_pattern else int(count)
 
-    def parts(self, counts: Iterable[int], of: int) -> list[str]:
-        """Counts of any other kind, such as of groups or outcomes, each a part of the same total."""
+    def hides(self, counts: Iterable[int], of: int) -> bool:
+        """Whether to round counts of any other kind, such as of groups or outcomes, with the same total."""
         counts = list(counts)
-        rests = [of - count for count in counts] + [of - sum(set(counts)), of - sum(counts)]
-        return [published(count, self.rounded or any_small(counts + rests)) for count in counts]
+        return self.rounded or any_small([*counts, *(of - count for count in counts), of - sum(counts)])
 
     @property
     def stages(self) -> list[Stage]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from smcca.analysis.analysis import Analysis
 
 STABLE, ROUGH = 0.7, 0.5
+_MOST_INFORM = 0.95  # of the overlap
 
 # Whether a mode's loadings can be interpreted, as results.json has it; and the verdict that goes with that.
 YES, BROADLY, TIED, UNSTABLE, UNCHECKED = "yes", "broadly", "near-tied", "unstable", "unchecked"
@@ -61,6 +62,7 @@ def answers(analysis: "Analysis") -> Iterator[Paragraph]:
         ("Is it real?", is_real),
         ("How large?", how_large),
         ("Can the loadings be interpreted?", can_interpret),
+        ("Enough participants?", enough),
     ):
         yield Paragraph(answer(analysis), question, "answer")
 
@@ -120,17 +122,20 @@ def how_large(analysis: "Analysis") -> str:
         return f"No size can be quoted. Held out, mode 1 has r = {held_out}, {noise}. {inside}"
     mean = " as a mean over pairs of sets" * (len(analysis.sides) > 2)
     text = f"Mode 1 has r = {r} (95% interval {lower} to {upper}){mean}, the figure to quote. "
-    text += f"It rests on {informing_text(analysis)}."
+    text += f"It rests on {informing_text(analysis, first['informing'])}."
     if analysis.across_sites:
         random = number_text(first["held_out_random"])
         text += f" Held out, it has {held_out} across sites and {random} across random folds."
     return text
 
 
-def informing_text(analysis: "Analysis") -> str:
-    """Such as "about 350 of the overlap's 933 participants"."""
-    overlap = analysis.counts.total(analysis.model.counts_.overlap)
-    return f"an overlap of {overlap} participants"
+def informing_text(analysis: "Analysis", informing: float) -> str:
+    """The overlap and, if they are clearly fewer, those who really inform mode 1."""
+    tally, overlap = analysis.counts, analysis.model.counts_.overlap
+    text = f"an overlap of {tally.total(overlap)} participants"
+    if informing < _MOST_INFORM * overlap:
+        text += f", of whom {tally.detail(round(informing))} really inform mode 1"
+    return text
 
 
 def can_interpret(analysis: "Analysis") -> str:
@@ -156,6 +161,34 @@ def can_interpret(analysis: "Analysis") -> str:
 
 def _unchecked(analysis: "Analysis") -> str:
     return analysis.why_not.get("stability") or "The model could not be cross-validated."
+
+
+def enough(analysis: "Analysis") -> str:
+    """What each number is for: to detect mode 1, or to read its loadings."""
+    found = analysis.sufficiency
+    has = f"This study has {informing_text(analysis, found.available)}."
+    if found.to_detect is None and (found.supposed or found.to_read is None):
+        return f"Not known: what this design needs is beyond what can be simulated. {has}"
+    if found.supposed and found.to_detect:
+        return (
+            f"{'Enough' if found.available >= found.to_detect else 'Too few'} to detect a true r of "
+            f"{found.r:g}, which needs about {found.to_detect:,}. That is a common benchmark, used because "
+            f"mode 1 gives no guide. {has}"
+        )
+    aims = {"to detect mode 1 reliably": found.to_detect, "to read its loadings": found.to_read}
+    if found.to_detect is None:
+        aims = {"to read mode 1's loadings": found.to_read}
+    stable = agreement(analysis)[0] >= STABLE
+    met = {aim: stable if needed is None else found.available >= needed for aim, needed in aims.items()}
+    if found.to_read is None and np.isnan(agreement(analysis)[0]):
+        del met["to read its loadings"]
+    texts = {aim: aim + f" (about {needed or 0:,} needed)" * bool(needed) for aim, needed in aims.items()}
+    yes, no = (series(texts[aim] for aim in met if met[aim] == wanted) for wanted in (True, False))
+    if no:
+        return f"Enough {yes}, but too few {no}. {has}" if yes else f"No: too few {no}. {has}"
+    if readability(analysis)[0] == TIED:
+        return f"Enough {yes} if it were one distinct mode, but it is near-tied. {has}"
+    return f"Yes: enough {yes}. {has}"
 
 
 def mode_meaning(analysis: "Analysis", mode: int, most: int = 2) -> str:

@@ -1,5 +1,16 @@
-"""The sections of a report. Each takes an Analysis, and gives the paragraphs and tables that show one part of it."""
+"""The sections of a report. Each takes an Analysis, and shows one part of it as paragraphs and tables."""
 
+from smcca.analysis.sections.evidence import loadings, mode, significance, sizes, stability
 from smcca.analysis.sections.people import design, missingness, overlaps, participants
 
-__all__ = ["design", "missingness", "overlaps", "participants"]
+__all__ = [
+    "design",
+    "loadings",
+    "missingness",
+    "mode",
+    "overlaps",
+    "participants",
+    "significance",
+    "sizes",
+    "stability",
+]

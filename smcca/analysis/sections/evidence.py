@@ -1,0 +1,158 @@
+"""The evidence behind the answers: the test, the sizes, the loadings and their stability."""
+
+import numpy as np
+import pandas as pd
+
+from smcca.analysis import loadings as loadings_of
+from smcca.analysis import verdicts
+from smcca.analysis.analysis import Analysis
+from smcca.analysis.methods import folds_text, model_name
+from smcca.analysis.names import block_name, side_names
+from smcca.analysis.notices import most_modes
+from smcca.analysis.sections.section import Parts, section
+from smcca.analysis.tally import published
+from smcca.display import Captioned, Paragraph, number_text
+from smcca.words import series
+
+_CAUTIONS = {
+    verdicts.TIED: " It is near-tied, so another sample could blend it with a neighbour.",
+    verdicts.BROADLY: " Only the largest loadings are likely to replicate.",
+    verdicts.UNCHECKED: " Whether its loadings would replicate was not checked.",
+}
+_REFUSALS = {
+    verdicts.NOT_REAL: "It was not shown to be real, so these loadings may describe only noise.",
+    verdicts.UNREPLICATED: "It does not replicate, so these loadings may describe only noise.",
+    verdicts.UNSTABLE: "Its loadings differ between halves of the cohort. Do not interpret them.",
+}
+_SIZES = {
+    "r": "The estimate for the population, in people who have every block. Quote it, with its 95% interval, "
+    "for a mode that passes.",
+    "held_out": "The correlation of the scores of participants who had no part in the fit. Overfitting and "
+    "gaps lower it, and selective attendance can move it either way.",
+    "held_out_random": "The same, across random folds in place of sites.",
+    "held_out_noise": "What unrelated sides stay under 95% of the time.",
+    "in_sample": "The fit's own correlation, which overfitting raises.",
+    "in_sample_noise": "Its mean for unrelated sides.",
+    "informing": "The participants who really inform the mode, given the blocks that it draws on.",
+}
+
+
+@section
+def significance(analysis: Analysis) -> Parts:
+    """The model, and how it was tested."""
+    test = analysis.test
+    scheme = "sign flips" if test.method == "flip" else "permutations"
+    yield (
+        f"The model is {model_name(analysis.model)}. With {test.n_resamples:,} {scheme}, the least possible "
+        f"p is {1 / (1 + test.n_resamples):.2g}."
+    )
+    if len(analysis.real) == analysis.fitted.n_modes < most_modes(analysis):
+        yield "Every mode that was fitted passes. More may exist: raise n_components to look."
+
+
+@section
+def sizes(analysis: Analysis) -> Parts:
+    """Each mode's three correlations, the variance that it accounts for, and the folds."""
+    table, held_out, tally = analysis.strength.copy(), analysis.held_out, analysis.counts
+    table["informing"] = table["informing"].map(lambda n: tally.detail(round(n)), na_action="ignore")
+    table["in_sample_noise"], table["held_out_noise"] = analysis.noise, held_out.noise if held_out else np.nan
+    table = table.filter(["r", "lower", "upper", *list(_SIZES)[1:]]).dropna(axis="columns", how="all")
+    caption = "The size of each mode." + " Each is a mean over pairs of sets." * (len(analysis.sides) > 2)
+    if held_out:
+        caption += f" Held-out values are from {folds_text(held_out, held_out is analysis.across_sites)}."
+    yield Captioned(table, caption, name="strength", meanings=_SIZES)
+    if len(analysis.sides) == 2 and "r" in table:
+        yield _of_scores(analysis)
+    if len(analysis.sides) > 2 and held_out:
+        names = [
+            " \N{EN DASH} ".join(block_name(analysis.cohort, s) for s in pair)
+            for pair in held_out.pairs.index
+        ]
+        pairs = held_out.pairs.set_axis(pd.Index(names, name="Pair")).add_prefix("Mode ")
+        caption = "Held-out correlations by pair of sets."
+        yield Captioned(pairs.sort_values("Mode 1", ascending=False), caption, name="pairs", max_rows=15)
+    yield _variance(analysis)
+    if held_out:
+        folds = held_out.folds.drop(columns="n_train")  # which would give away the size of a small site
+        each = folds[(folds["mode"] == 1) & (folds["repeat"] == 1)]["n_test"]
+        rounded = tally.hides(each, analysis.model.counts_.overlap)
+        folds["n_test"] = [published(n, rounded) for n in folds["n_test"]]
+        yield Captioned(folds, "Each fold.", name="folds", folded=True)
+
+
+def _of_scores(analysis: Analysis) -> str:
+    """Why the scores that a user exports have a correlation of their own."""
+    scores = analysis.scores()
+    seen, r = scores.iloc[:, 0].corr(scores.iloc[:, 1]), analysis.strength.loc[1, "r"]
+    if number_text(seen) == number_text(r):
+        return ""
+    analysed = analysis.fitted.prepared.cohort
+    reasons = {
+        "they come from the fit itself": True,
+        "they use only the values that each person has": True,
+        "they are those of the overlap alone": not analysed.in_overlap().all(),
+        "that correlation ignores the weights": analysed.weights is not None,
+    }
+    return (
+        f"Participants' own scores for mode 1 correlate at {number_text(seen)}, where r is {number_text(r)}, "
+        f"because {series(reason for reason, applies in reasons.items() if applies)}."
+    )
+
+
+def _variance(analysis: Analysis) -> Captioned:
+    model, modes = analysis.model, analysis.model.solution.modes
+    shares = {"Variance explained": modes.loadings, "Redundancy": modes.cross_loadings}
+    table = pd.concat(
+        pd.DataFrame({"Side": name} | {what: model.mean_square(v, side) for what, v in shares.items()})
+        for side, name in enumerate(side_names(analysis.cohort, model))
+    )
+    return Captioned(
+        table.sort_index(kind="stable"),
+        "The share of each side's variance that goes with its own score and, as redundancy, the other's.",
+        name="variance",
+        digits=dict.fromkeys(shares, ".1%"),
+        folded=True,
+    )
+
+
+@section
+def mode(analysis: Analysis, mode: int = 1) -> Parts:
+    """What one mode is made of, or why its loadings should not be read."""
+    verdict = verdicts.readability(analysis)[mode - 1]
+    yield Paragraph(f"Mode {mode}", role="heading")
+    yield _REFUSALS.get(verdict) or verdicts.mode_meaning(analysis, mode, 3) + _CAUTIONS.get(verdict, "")
+
+
+@section
+def loadings(analysis: Analysis) -> Parts:
+    """Every variable's loadings and weights."""
+    if analysis.draws is None:
+        yield f"The loadings have no intervals. {analysis.why_not['draws']}"
+    table = analysis.loadings.dropna(axis="columns", how="all")
+    caption = "Loadings, cross-loadings and weights of every variable and mode."
+    yield Captioned(table, caption, name="loadings", meanings=loadings_of.MEANINGS, folded=True)
+
+
+@section
+def stability(analysis: Analysis) -> Parts:
+    """Whether the loadings would replicate, and how many participants the first mode needs."""
+    if analysis.stability is None:
+        yield f"Stability was not checked. {analysis.why_not['stability']}"
+    else:
+        curves = analysis.stability.curves
+        for counts in {"size", "overlap"} & set(curves):
+            curves[counts] = curves[counts].round(-1 * analysis.counts.rounded)
+        yield Captioned(curves, "Agreement between subsamples.", name="stability", max_rows=0)
+    table = analysis.modes[["agreement"]].copy()
+    if analysis.draws is not None:
+        rows = analysis.loadings
+        clear = (rows["lower"] * rows["upper"] > 0).groupby(rows["mode"])
+        table["intervals without 0"] = clear.sum().map("{:,} of ".format) + clear.size().map("{:,}".format)
+        table["near-tied"] = analysis.draws.near_tied
+    table["interpretable"] = verdicts.readability(analysis)
+    caption = (
+        "Whether loadings can be interpreted. Agreement is on the worst side: "
+        f"{verdicts.STABLE:g} or more is stable, and under {verdicts.ROUGH:g} unstable."
+    )
+    yield Captioned(table.dropna(axis="columns", how="all"), caption, name="interpretation")
+    yield Paragraph(analysis.sufficiency.method, "How many participants are needed?")
