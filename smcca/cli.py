@@ -13,6 +13,7 @@ import smcca
 from smcca.errors import DataError
 from smcca.runner.signals import Stopped, signals_raise
 from smcca.runner.terminal import RunError, explain, tell
+from smcca.words import series
 
 app = typer.Typer(
     help="CCA and PLS for cohort data in which whole sub-studies are missing.",
@@ -70,7 +71,7 @@ def init(
         str | None, Argument(help="A shipped params file or notebook. Leave it out to list them.")
     ] = None,
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write.")] = Path(),
-    notebook: Annotated[bool, Option("--notebook", help="Write the notebook too, to edit.")] = False,
+    notebook: Annotated[bool, Option("--notebook", help="Write the notebook too, as a paired .ipynb and .py.")] = False,
 ) -> None:
     """Write a commented params file to start from."""
     from smcca.runner.starter import summaries, write_starter
@@ -81,7 +82,7 @@ def init(
             print(f"  {shipped:20} {summary}")
         return
     written = write_starter(name, folder, notebook)
-    print(f"Wrote {' and '.join(map(str, written))}. Edit, then run: smcca report {written[0]}")
+    print(f"Wrote {series(written)}. Edit, then run: smcca report {written[0]}")
 
 
 @app.command()

@@ -1,49 +1,46 @@
-"""Regenerate and execute each committed .ipynb from its .py: python -m tools.notebooks [NAME...]"""
+"""Bring each notebook's pair into step, and execute the .ipynb: python -m tools.notebooks [NAME...]"""
 
 import sys
 from pathlib import Path
 
-import nbformat
-
-from smcca.runner.execution import execute, marks, read_notebook
+from smcca.errors import DataError
+from smcca.runner.execution import execute, marks, runnable
 from smcca.runner.kernel import running_kernel
+from smcca.runner.pairing import pair_texts, read_pair
 from smcca.runner.signals import signals_raise
-from smcca.runner.terminal import tell
-from smcca.settings.files import notebook_names, shipped_folder
+from smcca.runner.terminal import RunError, tell
+from smcca.settings.files import shipped_folder
+from smcca.writing import written_whole
+
+NOTEBOOKS = shipped_folder("notebooks")
+NAMES = sorted(path.stem for path in NOTEBOOKS.glob("*.py") if path.stem != "conftest")
 
 
-def executed_text(source: Path) -> str:
-    """The notebook run on its defaults, without figures, timings or anything else that varies by run."""
-    notebook = read_notebook(source)
+def refresh(source: Path) -> None:
+    """Run the notebook on its defaults. Keep no figure, timing or anything else that varies by run."""
+    notebook = read_pair(source)
     with running_kernel() as kernel:
-        executed = execute(read_notebook(source), kernel, {}, lambda text: tell(f"  {text}"))
-    for cell, run in zip(notebook.cells, executed.cells, strict=True):
-        if cell.cell_type == "code":
+        executed = execute(runnable(notebook), kernel, {}, lambda text: tell(f"  {text}"))
+    runs = {cell.id: cell for cell in executed.cells if cell.cell_type == "code"}
+    for position, cell in enumerate(notebook.cells):
+        if run := runs.get(f"cell-{position}"):
             cell.execution_count, cell.outputs = run.execution_count, run.outputs
             for output in cell.outputs:
                 if marks(output).get("volatile") or marks(output).get("role") == "figure":
                     del output.data["text/html"]
                 if "data" in output:
-                    output.data.pop("image/png", None)
+                    output.data = {kind: data for kind, data in output.data.items() if "image/" not in kind}
                     output.metadata = {}
-    return nbformat.writes(notebook) + "\n"
-
-
-def stale_cells(source: Path) -> list[str]:
-    """The first line of each cell in which the .ipynb differs from `source`, or which it never ran."""
-    wanted = read_notebook(source).cells
-    found = nbformat.read(source.with_suffix(".ipynb"), as_version=4).cells
-    faults = [] if len(wanted) == len(found) else [f"{len(found)} cells in place of {len(wanted)}"]
-    for old, new in zip(found, wanted, strict=False):
-        differs = any(old[key] != new[key] for key in ("cell_type", "source", "metadata"))
-        if differs or (old.cell_type == "code" and old.source and old.execution_count is None):
-            faults.append(new.source.partition("\n")[0])
-    return faults
+    for suffix, text in pair_texts(notebook).items():
+        with written_whole(source.with_suffix(suffix)) as draft:
+            draft.write_bytes(text.encode())
 
 
 if __name__ == "__main__":
     with signals_raise():
-        for name in sys.argv[1:] or notebook_names():
+        for name in sys.argv[1:] or NAMES:
             tell(name)
-            source = shipped_folder("notebooks") / f"{name}.py"
-            source.with_suffix(".ipynb").write_bytes(executed_text(source).encode())
+            try:
+                refresh(NOTEBOOKS / f"{name}.py")
+            except (DataError, RunError) as error:
+                sys.exit("\n".join([str(error), *getattr(error, "__notes__", [])]))

@@ -1,14 +1,13 @@
 """Execute a notebook with papermill, and turn its failures into short messages."""
 
+import copy
 import logging
 import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
-import jupytext
 import nbformat
 import papermill
 from nbclient.exceptions import DeadKernelError
@@ -16,6 +15,7 @@ from nbformat import NotebookNode
 
 from smcca.errors import DataError
 from smcca.runner.kernel import KERNEL_NAME, Kernel
+from smcca.runner.pairing import KERNEL
 from smcca.runner.signals import signals_deferred
 from smcca.runner.terminal import RunError
 
@@ -24,24 +24,29 @@ _USERS_ERRORS = ("DataError", "FileNotFoundError", "IsADirectoryError", "Permiss
 _LESS_MEMORY = "Use fewer --jobs, fewer variables, or a machine with more memory."
 
 
-def read_notebook(path: Path) -> NotebookNode:
-    """A `.py` or `.ipynb` notebook, with fixed cell ids and no trace of any earlier run."""
-    if path.suffix not in (".py", ".ipynb"):
-        raise DataError(f"{path.name} is not a notebook. notebook_file takes a .py or .ipynb file.")
-    try:
-        cells = jupytext.read(path, fmt="ipynb" if path.suffix == ".ipynb" else "py:percent").cells
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise DataError(f"Cannot read the notebook {path}: {error}") from None
-    notebook = nbformat.v4.new_notebook()
-    notebook.metadata.kernelspec = {"name": KERNEL_NAME, "display_name": "Python 3", "language": "python"}
-    for cell in cells:
+def runnable(source: NotebookNode) -> NotebookNode:
+    """A copy with no trace of any earlier run. Each cell's id holds its position in `source`."""
+    notebook = nbformat.v4.new_notebook(metadata={"kernelspec": KERNEL})
+    for position, cell in enumerate(source.cells):
         if cell.cell_type != "raw" and not has_tag(cell, "injected-parameters"):
             new = nbformat.v4.new_code_cell if cell.cell_type == "code" else nbformat.v4.new_markdown_cell
             tags = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
-            notebook.cells.append(new(cell.source, id=f"cell-{len(notebook.cells)}", metadata=tags))
-    if not any(has_tag(cell, "parameters") for cell in notebook.cells):
-        raise DataError(f"{path.name} has no cell tagged `parameters`, so it would ignore your settings.")
+            notebook.cells.append(new(cell.source, id=f"cell-{position}", metadata=tags))
     return notebook
+
+
+def with_parameters(executed: NotebookNode, parameters: str) -> str:
+    """The text of an executed notebook, with `parameters` in place of the settings in its parameters cell.
+
+    papermill replaces the cell that it injected, so settings left there would be lost by a rerun with `-p`.
+    """
+    notebook = copy.deepcopy(executed)
+    del notebook.metadata["papermill"]
+    notebook.cells = [cell for cell in notebook.cells if not has_tag(cell, "injected-parameters")]
+    cell = next(cell for cell in notebook.cells if has_tag(cell, "parameters"))
+    imports = re.findall(r"^(?:import|from) [\w., ]+$", cell.source, flags=re.MULTILINE)
+    cell.source = "\n".join([*imports, parameters])
+    return nbformat.writes(notebook)
 
 
 def has_tag(cell: NotebookNode, tag: str) -> bool:

@@ -1,27 +1,23 @@
-"""Build a report beside its folder and swap it in, so that the folder always holds one whole report."""
+"""Build a report beside its folder, then replace the files that smcca wrote there and nothing else."""
 
 import os
-import re
 import shutil
 import socket
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
-from smcca.errors import DataError
 from smcca.runner.results import RESULTS_FILE, file_hash, read_results
 from smcca.runner.signals import signals_deferred
-
-_SWAP_ATTEMPTS = 20
+from smcca.writing import move_over
 
 
 def files_in(folder: Path) -> list[str]:
-    paths = (path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
-    return sorted(path.relative_to(folder).as_posix() for path in paths)
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def fingerprints(folder: Path) -> dict[str, str]:
@@ -29,84 +25,68 @@ def fingerprints(folder: Path) -> dict[str, str]:
     return {name: file_hash(folder / name) for name in files_in(folder) if name != RESULTS_FILE}
 
 
-def _check_replaceable(target: Path) -> None:
-    """Refuse anything but a report of ours, an empty folder, or nothing."""
-    with suppress(FileNotFoundError):  # another run may be swapping its report in just now
-        if read_results(target) or not (target.is_file() or any(target.iterdir())) or read_results(target):
-            return
-        if target.exists():
-            raise DataError(
-                f"{target} exists and is not an smcca report, so it was left alone. "
-                "Choose another --out, or rename the params file."
-            )
+@contextmanager
+def draft_for(target: Path) -> Iterator[Path]:
+    """An empty, private folder beside `target`. Those that killed runs left on this machine are deleted."""
+    prefix = f".part-{zlib.crc32(socket.gethostname().encode()):08x}-"
+    target.parent.mkdir(parents=True, exist_ok=True)
+    for left in target.parent.glob(f"{prefix}*"):
+        if not psutil.pid_exists(int(left.name.split("-")[2])):
+            shutil.rmtree(left, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}-", dir=target.parent) as draft:
+        yield Path(draft)
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield an empty folder, which takes the place of `target` if the block succeeds."""
-    target = target.resolve()
-    _check_replaceable(target)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    _clear_abandoned(target)
-    work = Path(tempfile.mkdtemp(prefix=f"{_work_prefix(target)}{os.getpid()}-", dir=target.parent))
-    try:
-        (work / "new").mkdir()
-        yield work / "new"
+def alone_in(folder: Path) -> Iterator[None]:
+    """Keep out other runs, where the file system has locks, and put off Ctrl-C."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
         with signals_deferred():
-            _swap(work, target)
-    finally:
-        with signals_deferred():
-            _clear(work, target)
+            yield
 
 
-def _work_prefix(target: Path) -> str:
-    """Only this machine can tell whether the process named after the prefix still runs."""
-    return f".{target.name}.part-{zlib.crc32(socket.gethostname().encode()):08x}-"
+def participant_data_left(target: Path, draft: Path) -> list[str]:
+    """The tables of participants from earlier runs that will stay, as they were edited, renamed or copied."""
+    old, ours = read_results(target) or {}, _replaceable(target, draft)
+    known = old.get("participant_files", [])
+    hashes = {old.get("files", {}).get(name) for name in ["tables/scores.csv", *known]}
+    return [
+        name
+        for name in files_in(target)
+        if name not in ours
+        and (name in known or "scores" in Path(name).name or _is_copy(target / name, hashes))
+    ]
 
 
-def _clear_abandoned(target: Path) -> None:
-    """Tidy up after a run that was killed outright."""
-    for work in target.parent.iterdir():
-        owner = re.fullmatch(rf"{re.escape(_work_prefix(target))}(\d+)-\w+", work.name)
-        if owner and not psutil.pid_exists(int(owner[1])):
-            with suppress(OSError):  # another run is tidying it too, or it is another user's
-                _clear(work, target)
+def publish(draft: Path, target: Path) -> None:
+    """Move the draft's files in. One of the user's that is in the way gets `earlier-` before its name."""
+    ours, names = _replaceable(target, draft), sorted(files_in(draft), key=RESULTS_FILE.__eq__)
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        kept = target / name
+        while name not in ours and os.path.lexists(kept):
+            kept = kept.with_name(f"earlier-{kept.name}")
+        if kept != target / name:
+            (target / name).rename(kept)
+        move_over(draft / name, target / name)
+    for name in ours.difference(names):
+        (target / name).unlink()
 
 
-def _swap(work: Path, target: Path) -> None:
-    for attempt in range(_SWAP_ATTEMPTS):
-        _check_replaceable(target)
-        with suppress(FileNotFoundError):
-            target.rename(work / f"old-{attempt:02}")
-        try:
-            (work / "new").rename(target)
-        except OSError:
-            if not target.exists() or attempt == _SWAP_ATTEMPTS - 1:  # else another run got there first
-                raise
-        else:
-            return
+def _replaceable(target: Path, draft: Path) -> set[str]:
+    """The files that smcca wrote, that nobody has edited, and that the new report did not read."""
+    written = (read_results(target) or {}).get("files", {})
+    read = (read_results(draft) or {}).get("inputs", {}).values()
+    listed = (name for name in files_in(target) if name in written and written[name] not in read)
+    unedited = {name for name in listed if written[name] == file_hash(target / name)}
+    return unedited | ({RESULTS_FILE} if (target / RESULTS_FILE).exists() else set())
 
 
-def _clear(work: Path, target: Path) -> None:
-    """Delete a work folder, once the earlier report is back in place or its owner's files are out of it."""
-    for old in sorted(work.glob("old-*"), reverse=True):
-        if target.exists():
-            _carry_over(old, target)
-        else:
-            old.rename(target)
-    shutil.rmtree(work)
-
-
-def _carry_over(old: Path, target: Path) -> None:
-    """Keep what the user added to the old report or edited in it, and any of it that the new one read."""
-    listed = (read_results(old) or {}).get("files")
-    written = listed if isinstance(listed, dict) else {}
-    inputs = {Path(path).resolve() for path in (read_results(target) or {}).get("inputs", [])}
-    for name in files_in(old):
-        ours = name == RESULTS_FILE or (name in written and written[name] == file_hash(old / name))
-        if not ours or target / name in inputs:
-            kept = target / name
-            while kept.exists():
-                kept = kept.with_name(f"earlier-{kept.name}")
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            (old / name).rename(kept)
+def _is_copy(path: Path, hashes: set[str | None]) -> bool:
+    return path.suffix == ".csv" and any(hashes) and file_hash(path) in hashes

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -67,6 +68,8 @@ def _start_up_code(preload: str) -> str:
     statements = ["import smcca.runner.signals"]
     if os.name == "posix":
         statements.append(f"smcca.runner.signals.end_with_parent({os.getpid()})")
+    if not sys.stderr.isatty():
+        statements.append("import smcca.progress; smcca.progress.to_log = True")
     if preload:
         statements.append(f"import {preload}")
     return "; ".join([*statements, "del smcca"])

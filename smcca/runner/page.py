@@ -3,6 +3,7 @@
 import base64
 import re
 from collections import Counter
+from collections.abc import Iterable
 from html import escape, unescape
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,7 @@ def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(version=smcca.__version__, **values)
 
 
-def report_page(notebook: NotebookNode, title: str) -> str:
+def report_page(notebook: NotebookNode, title: str, notices: Iterable[str] = ()) -> str:
     """The opening cell comes first, then the answers and notices from wherever they were computed."""
     hoisted: dict[str, list[Markup]] = {"synthetic": [], "answer": [], "notice": []}
     parts = []
@@ -48,6 +49,7 @@ def report_page(notebook: NotebookNode, title: str) -> str:
                     hoisted[role].append(Markup(_output_html(output)))
                 else:
                     parts.append(_output_html(output))
+    hoisted["notice"] += [Markup("<p>{}</p>").format(text) for text in notices]
     opening = re.match(r"<h1>(.*?)</h1>(.*?)(?=<h2>|\Z)", parts[0], flags=re.DOTALL) if parts else None
     if opening:
         parts[0] = parts[0][opening.end() :]

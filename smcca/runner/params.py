@@ -11,6 +11,7 @@ from typing import Any
 
 from smcca.errors import DataError
 from smcca.runner.settings import BaseSettings
+from smcca.runner.withholding import withheld
 from smcca.settings.files import find_params, notebook_names, read_params, schema_of
 from smcca.settings.validation import validate
 from smcca.settings.yaml_text import parse_yaml
@@ -68,7 +69,7 @@ def _run_at(source: Path, values: dict[str, Any], point: Mapping[str, Any]) -> R
     values = copy.deepcopy(values)
     for key, value in point.items():
         _assign(values, key, copy.deepcopy(value))
-    varied = {key: _as_text(value) for key, value in point.items()}
+    varied = {key: _as_text(withheld(value, f".{key}")) for key, value in point.items()}
     parts = [re.sub(r"[^\w.+-]+", "-", f"{key}-{text}").strip("-.") for key, text in varied.items()]
     return Run("_".join([source.stem, *parts]), source, values, varied)
 
@@ -78,7 +79,7 @@ def _as_text(value: Any) -> str:
         return ", ".join(map(_as_text, value))
     if isinstance(value, dict):
         return ", ".join(f"{key}: {_as_text(item)}" for key, item in value.items())
-    return "null" if value is None else value
+    return "null" if value is None else Path(value).name if Path(value).is_absolute() else value
 
 
 def _split(assignment: str, option: str) -> tuple[str, str]:

@@ -23,7 +23,7 @@ from smcca.runner.settings import BaseSettings
 from smcca.runner.spreadsheet import csv_text
 from smcca.runner.withholding import withheld
 from smcca.settings.files import schema_of
-from smcca.settings.validation import map_paths, validate
+from smcca.settings.validation import map_paths, paths_in, validate
 from smcca.sweep import Sweep
 
 if TYPE_CHECKING:
@@ -86,7 +86,8 @@ class Report:
         self._start_cell()
         self._hashes: dict[Path, Future[str]] = {}
         self._hasher = ThreadPoolExecutor(1)  # a large export is hashed while the analysis goes on
-        map_paths(self.settings.model_dump(), self.add_input)
+        for path in paths_in(self.settings.model_dump()):
+            self.add_input(path)
         if "get_ipython" in caller:
             self._listen(caller["get_ipython"]())
 

@@ -1,17 +1,22 @@
 """From one run's params to its report folder."""
 
+import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from smcca.errors import DataError
-from smcca.runner.folder import fingerprints, replacing
+from smcca.runner.folder import alone_in, draft_for, fingerprints, participant_data_left, publish
 from smcca.runner.kernel import Kernel, running_kernel
 from smcca.runner.params import Run
-from smcca.runner.results import read_results, write_results
+from smcca.runner.results import file_hash, read_results, write_results
 from smcca.runner.settings import BaseSettings
 from smcca.runner.terminal import tell
+from smcca.runner.withholding import shareable_cell
 from smcca.settings.files import shipped_folder
+from smcca.settings.validation import paths_in
+from smcca.words import series
 
 REPORT_FILE = "report.html"
 
@@ -27,39 +32,97 @@ class Workplace:
 
 def make_report(run: Run, settings: BaseSettings, place: Workplace) -> dict[str, Any]:
     """Write `place.out / run.name`, and return its results."""
-    preload = "smcca.runner.report" if settings.notebook else ""
-    with replacing(place.out / run.name) as draft:
-        with running_kernel(preload, place.jobs) as kernel:
-            _write_notebook_and_page(kernel, settings, place, draft)
+    target = (place.out / run.name).resolve()
+    _check_replaceable(target, run, settings)
+    source = settings.notebook_file or shipped_folder("notebooks") / f"{settings.notebook}.py"
+    with draft_for(target) as draft:
+        with running_kernel("smcca.runner.report" if settings.notebook else "", place.jobs) as kernel:
+            notebook = _execute(source, kernel, settings, place, draft)
+        from smcca.runner.execution import with_parameters
+        from smcca.runner.page import report_page
+
         results = read_results(draft)
         if results is None:
             raise DataError("The notebook wrote no results. Its last cell must call `report.finish()`.")
-        results |= {"grid": run.varied, "files": fingerprints(draft)}
-        write_results(draft, results)
+        saved = with_parameters(notebook, shareable_cell(settings, run.source, target))
+        (draft / f"{source.stem}.ipynb").write_bytes(saved.encode())
+        with alone_in(target.parent):
+            _check_replaceable(target, run, settings)
+            notices = _announce(participant_data_left(target, draft), results)
+            (draft / REPORT_FILE).write_bytes(report_page(notebook, settings.title, notices).encode())
+            results |= {"source": _source_mark(run, settings, target), "grid": run.varied, "files": fingerprints(draft)}
+            write_results(draft, results)
+            publish(draft, target)
     return results
 
 
-def _write_notebook_and_page(kernel: Kernel, settings: BaseSettings, place: Workplace, draft: Path) -> None:
-    # These take over a second to import, which the kernel spends on its own imports.
-    import nbformat
+def _execute(source: Path, kernel: Kernel, settings: BaseSettings, place: Workplace, draft: Path) -> Any:
+    # These take long to import, so they wait until the kernel is busy with its own imports.
+    from smcca.runner.execution import execute, has_tag, runnable
+    from smcca.runner.pairing import read_notebook, read_pair
 
-    from smcca.runner.execution import execute, has_tag, read_notebook
-    from smcca.runner.page import report_page
-
-    source = settings.notebook_file or shipped_folder("notebooks") / f"{settings.notebook}.py"
-    params = settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    notebook = runnable(read_pair(source) if settings.notebook_file else read_notebook(source))
+    if not any(has_tag(cell, "parameters") for cell in notebook.cells):
+        raise DataError(f"{source.name} has no cell tagged `parameters`, so it would ignore your settings.")
     parameters = {
-        "params": params,
+        "params": settings.model_dump(mode="json", by_alias=True, exclude_unset=True),
         "report_folder": str(draft),
         "jobs": place.jobs,
         "scheduler": place.scheduler,
         "cache_folder": str(place.out.absolute() / ".cache"),
     }
-    notebook = execute(read_notebook(source), kernel, parameters, lambda text: tell(f"  {text}"))
-    # Someone who runs the saved notebook again should get the same analysis, and write nothing.
-    notebook.metadata.papermill = {"parameters": {"params": params}}
-    for cell in notebook.cells:
-        if has_tag(cell, "injected-parameters"):
-            cell.source = cell.source.partition("\nreport_folder = ")[0]
-    (draft / f"{source.stem}.ipynb").write_bytes(nbformat.writes(notebook).encode())
-    (draft / REPORT_FILE).write_bytes(report_page(notebook, settings.title).encode())
+    return execute(notebook, kernel, parameters, lambda text: tell(f"  {text}"))
+
+
+def _announce(left: list[str], results: dict[str, Any]) -> list[str]:
+    """Add a notice of participants' data that earlier runs left, and return it."""
+    if not left:
+        return []
+    notice = (
+        f"This folder still holds participants' IDs and scores from an earlier run ({series(left, 5)}). "
+        "Treat it as participant data."
+    )
+    tell(f"  Notice: {notice}")
+    results["notices"].append(notice)
+    results["participant_files"] = [*results.get("participant_files", []), *left]
+    return [notice]
+
+
+def _source_mark(run: Run, settings: BaseSettings, target: Path) -> str:
+    """Tell params files apart without naming a folder, in a way that survives a move of the whole project."""
+    if run.source.parent == shipped_folder("params"):
+        return "shipped" if paths_in(settings.model_dump()) else "example"
+    source = run.source.resolve()
+    way = os.path.relpath(source, target) if source.drive == target.drive else source
+    return hashlib.sha256(Path(way).as_posix().encode(errors="replace")).hexdigest()[:16]
+
+
+def _check_replaceable(target: Path, run: Run, settings: BaseSettings) -> None:
+    """Refuse anything but nothing, an empty folder, a shipped example, or an earlier report of this study."""
+    old = read_results(target)
+    if old is None and (target.is_file() or (target.exists() and any(target.iterdir()))):
+        problem = "exists and is not an smcca report"
+    elif old and not _same_study(old, _source_mark(run, settings, target), settings):
+        problem = "holds the report of another study whose params file has this name"
+    else:
+        return
+    raise DataError(
+        f"{target} {problem}, so it was left alone. "
+        "Choose another --out, rename the params file, or move that folder away."
+    )
+
+
+def _same_study(old: dict[str, Any], mark: str, settings: BaseSettings) -> bool:
+    """Whether `old` came from this params file, or from a shipped one that read no file of the user."""
+    if "source" in old:
+        return old["source"] in (mark, "example")
+    # smcca 0.1 did not record its params file, so compare the blocks, and the files by path or content.
+    before, now = old.get("params", {}), settings.model_dump()
+    if any(before.get(key) != now.get(key) for key in ("notebook", "example")):
+        return False
+    if set(before.get("blocks") or ()) != set(now.get("blocks") or ()):
+        return False
+    paths = paths_in(now)
+    named = {path: digest for path, digest in old.get("inputs", {}).items() if repr(path) in repr(before)}
+    moved = {digest for path, digest in named.items() if Path(path) not in paths}
+    return not moved or moved <= {file_hash(path) for path in paths if path.is_file()}

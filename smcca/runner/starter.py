@@ -24,7 +24,8 @@ def write_starter(name: str, folder: Path, with_notebook: bool) -> list[Path]:
     files = {}
     if with_notebook:
         text += f"\nnotebook_file: {name}.ipynb  # your copy, run in place of the shipped notebook\n"
-        files[folder / f"{name}.ipynb"] = _notebook_text(values["notebook"], f"{name}.yaml")
+        pair = _notebook_texts(values["notebook"], f"{name}.yaml")
+        files = {folder / f"{name}{suffix}": content for suffix, content in pair.items()}
     given = {*values, "notebook_file"}
     files = {folder / f"{name}.yaml": text + _other_settings(values["notebook"], given)} | files
     for path in files:
@@ -61,14 +62,12 @@ def _other_settings(notebook: str, given: set[str]) -> str:
     return heading + "\n".join(lines) + "\n" if lines else ""
 
 
-def _notebook_text(notebook: str, params_name: str) -> str:
-    """The notebook, set to read the params file beside it when it is opened in JupyterLab."""
-    import nbformat
-
-    from smcca.runner.execution import has_tag, read_notebook
+def _notebook_texts(notebook: str, params_name: str) -> dict[str, str]:
+    """The paired notebook, set to read the params file beside it when it is opened in JupyterLab."""
+    from smcca.runner.pairing import pair_texts, read_notebook
 
     node = read_notebook(shipped_folder("notebooks") / f"{notebook}.py")
     for cell in node.cells:
-        if has_tag(cell, "parameters"):
+        if "parameters" in cell.metadata.get("tags", []):
             cell.source = f'params = "{params_name}"  # the settings are in this file'
-    return nbformat.writes(node) + "\n"
+    return pair_texts(node)

@@ -55,6 +55,12 @@ def map_paths(value: Any, convert: Callable[[Path], Any]) -> Any:
     return convert(value) if isinstance(value, Path) else value
 
 
+def paths_in(value: Any) -> list[Path]:
+    found: list[Path] = []
+    map_paths(value, found.append)
+    return found
+
+
 def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     """The models that a field's type mentions, through unions, lists and dicts."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
