@@ -71,7 +71,9 @@ def init(
         str | None, Argument(help="A shipped params file or notebook. Leave it out to list them.")
     ] = None,
     folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write.")] = Path(),
-    notebook: Annotated[bool, Option("--notebook", help="Write the notebook too, as a paired .ipynb and .py.")] = False,
+    notebook: Annotated[
+        bool, Option("--notebook", help="Write the notebook too, as a paired .ipynb and .py.")
+    ] = False,
 ) -> None:
     """Write a commented params file to start from."""
     from smcca.runner.starter import summaries, write_starter
@@ -87,10 +89,11 @@ def init(
 
 @app.command()
 def sample_size(
-    px: Annotated[int, Option(help="Variables on the first side.")],
-    py: Annotated[int, Option(help="Variables on the second side.")],
-    r: Annotated[float, Option(help="The true correlation.")],
-    method: Annotated[str, Option(metavar="cca|pls", help="The analysis.")] = "cca",
+    px: Annotated[int | None, Option(help="Variables on the first side.")] = None,
+    py: Annotated[int | None, Option(help="Variables on the second side.")] = None,
+    r: Annotated[float | None, Option(help="The true correlation: find the participants needed.")] = None,
+    n: Annotated[int | None, Option(help="Participants enrolled: find the weakest correlation.")] = None,
+    method: Annotated[str | None, Option(metavar="cca|pls", help="The analysis. By default, CCA.")] = None,
     decay: Annotated[
         str, Option(metavar="X[,Y]", help="Exponent of each side's variance spectrum, such as -1. 0 is flat.")
     ] = "0",
@@ -100,6 +103,13 @@ def sample_size(
         str, Option("--p-sm", "--p_sm", metavar="X[,Y]", help="Share of participants who lack each side.")
     ] = "0",
     p_um: Annotated[float, Option("--p-um", "--p_um", help="Share of the other cells that are missing.")] = 0,
+    overlap: Annotated[
+        float | None, Option(help="Share with both sides, if the design fixes it. With --n, or their number.")
+    ] = None,
+    design_effect: Annotated[float, Option(help="How much clustering or weights inflate variances.")] = 1,
+    pilot: Annotated[
+        Path | None, Option(metavar="MODEL.npz", help="A saved model, whose covariance is simulated.")
+    ] = None,
     criterion: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="Require only this row of the table. It may be given several times."),
@@ -107,10 +117,22 @@ def sample_size(
     seed: Annotated[int, Option(min=0, help="Fixes the simulation.")] = 0,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Find how many participants to enrol, by simulating the design."""
+    """Find how many participants to enrol, or what a given number can find, by simulating the design."""
+    if r is None and n is None:
+        raise DataError("Give --r, to find the participants needed, or --n, to find the weakest correlation.")
     decays, absent = _per_side("--decay", decay), _per_side("--p-sm", p_sm)
-    found = smcca.sample_size(px, py, r, method, decays, power, error, absent, p_um, criterion or None, seed)
-    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
+    design = (method, decays, power, error, absent, p_um, criterion or None, seed)
+    options = {"design_effect": design_effect, "overlap": overlap, "pilot": pilot and smcca.load_model(pilot)}
+    weakest = None if n is None else smcca.weakest_correlation(px, py, n, *design, **options)
+    if n and overlap and overlap > 1:
+        options["overlap"] = overlap / n
+    needed = None if r is None else smcca.sample_size(px, py, r, *design, **options)
+    found = [result for result in (needed, weakest) if result is not None]
+    if as_json:
+        second = {"weakest_correlation": found[1].to_dict()} if found[1:] else {}
+        print(json.dumps(found[0].to_dict() | second, indent=2))
+    else:
+        print(*found, sep="\n\n")
 
 
 def _per_side(option: str, text: str) -> tuple[float, float]:

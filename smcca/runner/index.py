@@ -33,7 +33,11 @@ def _index_page(out: Path, failures: Collection[str]) -> str:
 
     groups: dict[str, list[dict[str, Any]]] = {}
     for folder in sorted(out.iterdir(), key=_natural_order):
-        if folder.name not in failures and not folder.name.startswith(".part-") and (results := read_results(folder)):
+        if (
+            folder.name not in failures
+            and not folder.name.startswith(".part-")
+            and (results := read_results(folder))
+        ):
             groups.setdefault(results["params"]["notebook"] or "other", []).append(_row(folder.name, results))
     columns = {
         notebook: list(

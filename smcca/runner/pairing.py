@@ -62,5 +62,7 @@ def pair_texts(notebook: NotebookNode) -> dict[str, str]:
 
 def sources(notebook: NotebookNode) -> str:
     """A digest of all that an author writes: the cells' kinds, text and tags."""
-    cells = [(cell.cell_type, cell.source.strip(), cell.metadata.get("tags") or []) for cell in notebook.cells]
+    cells = [
+        (cell.cell_type, cell.source.strip(), cell.metadata.get("tags") or []) for cell in notebook.cells
+    ]
     return hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:16]

@@ -50,7 +50,11 @@ def make_report(run: Run, settings: BaseSettings, place: Workplace) -> dict[str,
             _check_replaceable(target, run, settings)
             notices = _announce(participant_data_left(target, draft), results)
             (draft / REPORT_FILE).write_bytes(report_page(notebook, settings.title, notices).encode())
-            results |= {"source": _source_mark(run, settings, target), "grid": run.varied, "files": fingerprints(draft)}
+            results |= {
+                "source": _source_mark(run, settings, target),
+                "grid": run.varied,
+                "files": fingerprints(draft),
+            }
             write_results(draft, results)
             publish(draft, target)
     return results
@@ -90,11 +94,14 @@ def _announce(left: list[str], results: dict[str, Any]) -> list[str]:
 
 def _source_mark(run: Run, settings: BaseSettings, target: Path) -> str:
     """Tell params files apart without naming a folder, in a way that survives a move of the whole project."""
-    if run.source.parent == shipped_folder("params"):
-        return "shipped" if paths_in(settings.model_dump()) else "example"
-    source = run.source.resolve()
-    way = os.path.relpath(source, target) if source.drive == target.drive else source
-    return hashlib.sha256(Path(way).as_posix().encode(errors="replace")).hexdigest()[:16]
+    sources = [run.source]
+    if run.source.parent == shipped_folder("params"):  # the study is then in the files that --set names
+        sources = paths_in(settings.model_dump())
+    ways = [
+        os.path.relpath(path.resolve(), target) if path.drive == target.drive else path for path in sources
+    ]
+    text = "\n".join(Path(way).as_posix() for way in ways)
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16] if sources else "example"
 
 
 def _check_replaceable(target: Path, run: Run, settings: BaseSettings) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import smcca
-from smcca.runner.execution import has_tag, read_notebook
+from smcca.runner.execution import has_tag
+from smcca.runner.pairing import read_notebook, sources
 from smcca.runner.params import plan_runs
 from smcca.settings.files import notebook_names, shipped_params
 
@@ -49,7 +50,7 @@ def test_two_files_of_one_name_do_not_share_a_report(smcca_command):
     status, _, error = smcca_command("report", "a/p.yaml", "b/p.yaml", "--out", "out")
     assert status == 2
     assert "Rename one of them" in error
-    assert "Not a directory" in error
+    assert "File exists" in error
 
 
 @pytest.mark.parametrize("name", sorted({*shipped_params(), *notebook_names()}))
@@ -68,6 +69,11 @@ def test_init_ties_the_notebook_and_params_together_and_overwrites_nothing(smcca
     notebook = plan_runs(f"{name}.yaml")[0].settings().notebook_file
     (cell,) = (cell for cell in read_notebook(notebook).cells if has_tag(cell, "parameters"))
     assert cell.source.startswith(f'params = "{name}.yaml"')
+    twin = read_notebook(notebook.with_suffix(".py"))
+    assert (sources(twin), twin.metadata.jupytext.formats) == (
+        sources(read_notebook(notebook)),
+        "ipynb,py:percent",
+    )
     Path(f"{name}.yaml").unlink()
     notebook.write_text("mine")
     status, _, error = smcca_command("init", name, "--notebook")
@@ -81,6 +87,17 @@ def test_sample_size_passes_each_option_to_the_library(smcca_command):
     wanted = smcca.sample_size(2, 3, 0.7, "pls", (-1, -0.5), 0.8, 0.2, criterion="weight", random_state=3)
     assert status == 0
     assert json.loads(output) == json.loads(json.dumps(wanted.to_dict()))
+
+
+def test_sample_size_with_n_gives_the_weakest_correlation(smcca_command):
+    options = "--px 2 --py 3 --n 600 --overlap 300 --design-effect 1.5 --json"
+    design = ["sample-size", *options.split()]
+    weakest = smcca.weakest_correlation(2, 3, 600, overlap=300, design_effect=1.5).to_dict()
+    needed = smcca.sample_size(2, 3, 0.7, overlap=0.5, design_effect=1.5).to_dict()
+    assert smcca_command(*design)[1] == json.dumps(weakest, indent=2) + "\n"
+    both = needed | {"weakest_correlation": weakest}
+    assert smcca_command(*design, "--r", 0.7)[1] == json.dumps(both, indent=2) + "\n"
+    assert smcca_command(*design[:5])[0] == 2
 
 
 @pytest.mark.parametrize(

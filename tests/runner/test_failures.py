@@ -40,7 +40,7 @@ def is_running(pid):
 def run_ending_in(smcca_command):
     def run(code):
         Path("reports/study").mkdir(parents=True)
-        write_results(Path("reports/study"), {"versions": {"smcca": "0"}})
+        write_results(Path("reports/study"), {"versions": {"smcca": "0"}, "source": "example"})
         before = Path("reports/study/results.json").read_bytes()
         Path("study.yaml").write_text("notebook_file: study.py")
         Path("study.py").write_text(NOTEBOOK + code)
@@ -50,7 +50,7 @@ def run_ending_in(smcca_command):
         assert Path("reports/study/results.json").read_bytes() == before
         assert not any(is_running(int(pid)) for pid in Path("pids").read_text().split())
         assert message.startswith("Making study\n  Fitting\n")
-        assert len(message.splitlines()) <= 4
+        assert len([line for line in message.splitlines() if "so far" not in line]) <= 4
         return status, message
 
     return run
@@ -90,6 +90,9 @@ def test_a_command_that_is_killed_outright_takes_its_workers_with_it(tmp_path):
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_disk_that_fills_while_the_page_is_written(run_ending_in):
-    status, message = run_ending_in("pathlib.Path(report_folder, 'report.html').symlink_to('/dev/full')")
+    status, message = run_ending_in(
+        "import smcca; smcca.Report().finish()\n"
+        "pathlib.Path(report_folder, 'report.html').symlink_to('/dev/full')"
+    )
     assert status == 1
     assert "disk is full" in message

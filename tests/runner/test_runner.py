@@ -68,8 +68,13 @@ def test_the_page_is_offline_and_leads_with_its_answer(folder):
     ]
     assert sorted(order, key=page.index) == order
     assert re.findall(r'href="#(.*?)"', page) == re.findall(r'<h2 id="(.*?)"', page) != []
-    assert str(TINY.parent) not in page
-    assert str(folder.parent) not in page
+    assert re.findall(r"<b>(\w+ \d)\.</b>", page) == ["Table 1", "Figure 1"]
+
+
+def test_no_file_holds_an_absolute_path(folder):
+    for name in files_in(folder):
+        text = (folder / name).read_text("utf-8")
+        assert [path for path in (TINY.parent, folder.parents[1]) if str(path) in text] == [], name
 
 
 def test_the_index_links_and_compares_and_quotes_no_error(batch, folder):
@@ -93,7 +98,6 @@ def test_plain_papermill_on_the_saved_notebook_gives_the_same_files(folder, tmp_
     saved = folder / "tiny.ipynb"
     nbformat.validate(nbformat.read(saved, as_version=4))
     assert ".part-" not in saved.read_text("utf-8")
-    parameters = {"params": {"seed": 1}, "seed": 5, "report_folder": str(tmp_path)}
-    papermill.execute_notebook(saved, None, parameters, progress_bar=False)
+    papermill.execute_notebook(saved, None, {"report_folder": str(tmp_path)}, progress_bar=False)
     for name in ("tables/draws.csv", "figures/draws.svg"):
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()

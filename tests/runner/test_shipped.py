@@ -4,51 +4,72 @@ import ast
 import re
 from pathlib import Path
 
-import nbformat
 import pytest
 
-from smcca.runner.execution import has_tag, read_notebook
+from smcca.errors import DataError
+from smcca.runner.execution import has_tag
+from smcca.runner.pairing import read_notebook, sources
+from smcca.runner.parameters_cell import RUN_VARIABLES
 from smcca.runner.params import plan_runs
 from smcca.runner.settings import BaseSettings
-from smcca.settings.files import notebook_names, schema_of, shipped_folder, shipped_params
+from smcca.settings.files import notebook_names, schema_of, shipped_params
 from smcca.settings.validation import models_in, validate
 from tools.examples import EXAMPLES
-from tools.notebooks import executed_text, stale_cells
+from tools.notebooks import NAMES, NOTEBOOKS, refresh
 from tools.params_page import PAGE, page_text
 
-NOTEBOOKS = shipped_folder("notebooks")
 each_notebook = pytest.mark.parametrize("name", notebook_names())
 
 
-def test_every_notebook_has_settings():
-    assert sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb")) == notebook_names()
+def test_every_notebook_but_the_tutorial_has_settings():
+    assert (
+        sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
+        == NAMES
+        == sorted([*notebook_names(), "tutorial"])
+    )
 
 
-@each_notebook
-def test_the_committed_notebook_is_fresh_executed_and_small(name):
-    assert stale_cells(NOTEBOOKS / f"{name}.py") == [], f"Run `make notebooks NAMES={name}`."
+@pytest.mark.parametrize("name", NAMES)
+def test_the_committed_notebook_is_paired_fresh_executed_and_small(name):
+    script, book = (read_notebook(NOTEBOOKS / f"{name}{suffix}") for suffix in (".py", ".ipynb"))
+    assert sources(script) == sources(book) == book.metadata.smcca.sources, (
+        f"Run `make notebooks NAMES={name}`."
+    )
+    assert script.metadata.jupytext.formats == book.metadata.jupytext.formats == "ipynb,py:percent"
+    assert all(cell.execution_count for cell in book.cells if cell.cell_type == "code")
     assert (NOTEBOOKS / f"{name}.ipynb").stat().st_size < 200_000
 
 
-def test_a_regenerated_notebook_repeats_exactly_and_goes_stale_when_it_should(tmp_path, monkeypatch):
+def test_regenerating_a_pair_repeats_exactly_and_discards_no_edit(tmp_path, monkeypatch):
     monkeypatch.chdir(NOTEBOOKS.parent)  # as under make, where the working folder holds the package
-    source, paired = tmp_path / "n.py", tmp_path / "n.ipynb"
-    source.write_text('# %% tags=["parameters"]\na = 1\n# %%\nimport smcca\nprint(a + 1)\n')
-    paired.write_text(executed_text(source))
-    assert paired.read_text() == executed_text(source)
-    assert nbformat.read(paired, as_version=4).cells[1].outputs[0].text == "2\n"
-    assert stale_cells(source) == []
-    source.write_text(source.read_text().replace("a = 1", "a = 2"))
-    assert stale_cells(source) == ["a = 2"]
-    nbformat.write(read_notebook(source), paired)
-    assert stale_cells(source) == ["a = 2", "import smcca"]
+    script, book = tmp_path / "n.py", tmp_path / "n.ipynb"
+    script.write_text("# %% [raw]\n# A note\n\n# %%\nprint(100 + 1)\n")
+
+    def edit(path, old, new):
+        path.write_text(path.read_text().replace(f"print({old}", f"print({new}"))
+
+    refresh(script)
+    first = book.read_text()
+    edit(book, 100, 200)
+    refresh(script)
+    assert "print(200" in script.read_text()
+    assert [cell.get("outputs", [{}])[0].get("text") for cell in read_notebook(book).cells] == [None, "201\n"]
+    edit(script, 200, 100)
+    refresh(script)
+    assert book.read_text() == first
+    edit(script, 100, 300)
+    edit(book, 100, 400)
+    with pytest.raises(DataError, match="either could hold your edit"):
+        refresh(script)
+    assert ("print(300" in script.read_text(), "print(400" in book.read_text()) == (True, True)
 
 
 @each_notebook
 def test_the_parameters_cell_holds_only_settings(name):
     (cell,) = (c for c in read_notebook(NOTEBOOKS / f"{name}.py").cells if has_tag(c, "parameters"))
     assigned = {node.id for node in ast.walk(ast.parse(cell.source)) if isinstance(node, ast.Name)}
-    assert assigned - set(schema_of(name).model_fields) == {"params"}
+    assert assigned - {*schema_of(name).model_fields, *RUN_VARIABLES} == set()
+    assert cell.source.startswith("params = None")
 
 
 @each_notebook
