@@ -7,25 +7,15 @@
 # 6).
 
 # %% tags=["parameters"]
-params = None  # a params file, by path or shipped name, to use in place of everything below
+params = None  # a params file, by path or shipped name, to use in place of the lines below
 file = None  # your own table, with columns n, px, py, r and optionally study
-error = 0.1
-seed = 0
+error = 0.1  # the largest weight error that counts as accurate
+seed = 0  # fixes the simulation
 
 # %%
-from smcca.planning.appraisal import share_explained_by_size
-from smcca.planning.literature import (
-    CREDIT,
-    PUBLISHED_R_SQUARED,
-    SHIPPED,
-    appraise_studies,
-    read_studies,
-)
-from smcca.plot import literature as figures
-from smcca.runner.report import Report
-from smcca.runner.schemas.literature import Settings
+import smcca
 
-report = Report(Settings, globals())
+report = smcca.Report("literature")
 settings = report.settings
 
 # %% [markdown]
@@ -34,16 +24,12 @@ settings = report.settings
 # Each study is simulated at its own size, over all true correlations. A true correlation is *compatible* if
 # the reported one lies in the middle 95% of what it gives. The *weight error*, one minus the absolute cosine
 # of estimated and true weights on the worse side, is that of the simulated studies which report the same
-# correlation.
+# correlation. For a single study, call `smcca.appraise(n, px, py, r)`.
 
 # %%
-source = settings.file or SHIPPED
-report.add_input(source)
-studies = appraise_studies(report.sweep, read_studies(source), settings.seed)
-appraised = studies.dropna(subset="weight_error")
-report.say(f"{source.name} lists {len(studies):,} CCAs." if settings.file else CREDIT)
-report.answer(figures.stability_sentence(appraised, settings.error), lead="Can their weights be trusted?")
-report.answer(figures.truth_sentence(appraised), lead="Are the associations real?")
+review = smcca.planning.appraise_published(settings.file, settings.error, settings.seed, report.sweep)
+report.add_input(review.path)
+report.show(review)
 
 # %% [markdown]
 # ## Reported correlations against study size
@@ -51,20 +37,11 @@ report.answer(figures.truth_sentence(appraised), lead="Are the associations real
 # If the reported values measured the biology, they would not depend on how many samples each variable has.
 
 # %%
-sized = studies.dropna(subset="per_variable")
-r_squared = share_explained_by_size(sized["r"], sized["per_variable"])
-if r_squared is not None:
-    report.answer(figures.size_sentence(sized, r_squared), lead="What predicts a reported correlation?")
-if not settings.file:
-    report.say(
-        f"Helmer et al. report R² = {PUBLISHED_R_SQUARED} for these studies; here it is {r_squared:.3f}."
-    )
 report.figure(
     "correlations",
-    figures.correlation_figure(sized, settings.seed),
-    f"Each point is a published CCA. The curves show what CCA of {figures.CURVE_VARIABLES} + "
-    f"{figures.CURVE_VARIABLES} variables reports on average at each true correlation. Studies with fewer or "
-    "unequal numbers of variables lie a little lower. The nearer to noise, the larger the weight error.",
+    smcca.plot.published(review),
+    "Each point is a published CCA. The curves show what CCA of 64 + 64 variables reports on average at each "
+    "true correlation. Studies with fewer or unequal numbers of variables lie a little lower.",
 )
 
 # %% [markdown]
@@ -73,36 +50,33 @@ report.figure(
 # %%
 report.figure(
     "ranges",
-    figures.range_figure(appraised, settings.error),
+    smcca.plot.appraisals(review),
     "Above, each reported correlation and the true ones compatible with it. Below, the expected weight error "
-    "and the middle 95% of matching simulations; the dashed line is the limit for stable weights.",
-)
-report.table(
-    "appraisals",
-    figures.readable(studies),
-    "Every CCA. Noise r is the mean correlation that unrelated sides give at the same sizes, and p is the "
-    "chance that they give the reported one or more.",
-    digits={"n": 0, "px": 0, "py": 0, "per variable": 1, "p": 3},
-    max_rows=200,
-    folded=len(studies) > 25,
+    "and the middle 95% of matching simulations; the dashed line is the limit for accurate weights.",
 )
 
 # %% [markdown]
 # ## Assumptions
 #
-# - Each value is the first, in-sample correlation of an unregularised CCA. A later mode or a regularised or
-#   held-out value can fall below what noise gives; its compatible range is then 0 to 0, and means little.
-# - The data are Gaussian with one true mode, and each side is whitened. In the original variables the weight
-#   error is usually larger.
+# - A later mode, or a regularised or held-out value, can fall below what noise gives. Its compatible range is
+#   then 0 to 0, and means little.
+# - Each side is whitened. In the original variables the weight error is usually larger.
 # - Before seeing a study, every true correlation from 0 to 1 is taken as equally likely.
 
 # %%
-headline = {
-    "appraised": len(appraised),
-    "stable": (appraised["weight_error"] <= settings.error).sum(),
-    "median_weight_error": appraised["weight_error"].median(),
-    "r_squared": r_squared,
-}
-report.record(studies=len(studies), **headline)
-report.headline({name.replace("_", " ").capitalize(): value for name, value in headline.items()})
+median_error = review.appraised["weight_error"].median()
+report.record(
+    studies=len(review.studies),
+    appraised=len(review.appraised),
+    stable=review.n_accurate,
+    median_weight_error=median_error,
+    r_squared=review.r_squared,
+)
+report.headline(
+    {
+        "Appraised": len(review.appraised),
+        "Accurate weights": review.n_accurate,
+        "Median weight error": median_error,
+    }
+)
 report.finish()

@@ -6,33 +6,42 @@
 # populations where the truth is known, and finds the size at which the results can be trusted.
 
 # %% tags=["parameters"]
-params = None  # a params file, by path or shipped name, to use in place of everything below
-px = 8
-py = 6
-r = 0.4
-method = "cca"
-decay = [0, 0]
-p_sm = [0, 0]
-p_um = 0
-power = 0.9
-error = 0.1
-n = 250
-other_r = [0.2, 0.6]
-seed = 0
+params = None  # a params file, by path or shipped name, to use in place of the lines below
+px = 8  # variables, or principal components kept, in X
+py = 6  # and in Y
+r = 0.4  # the true correlation to plan for
+method = "cca"  # or "pls"
+decay = [0, 0]  # how each side's variances fall with rank: 0 is flat, -1 is typical
+pilot = None  # a saved model of pilot data, in place of px, py and decay
+p_sm = [0, 0]  # the shares of participants who will lack all of X, and all of Y
+p_um = 0  # the share of the remaining cells that will be missing
+overlap = None  # the share who will have both sides, if the design fixes it
+design_effect = 1  # above 1 for clusters or survey weights
+power = 0.9  # the least chance of p < 0.05
+error = 0.1  # the largest mean error
+n = None  # how many you can enrol, to see what that supports
+other_r = [0.2, 0.6]  # other true correlations, to see what a wrong guess costs
+seed = 0  # fixes the simulation
 
 # %%
 import smcca
-from smcca.analysis.planning import sentences
-from smcca.planning.experiments import sweep_curves
-from smcca.plot import planning as figures
-from smcca.runner.report import Report
-from smcca.runner.schemas.sample_size import Settings
 
-report = Report(Settings, globals())
+report = smcca.Report("sample_size")
 settings = report.settings
-study = settings.model_dump(include={"px", "py", "method", "decay", "power", "error", "criterion"})
-study["random_state"] = settings.seed
-gaps = settings.model_dump(include={"p_sm", "p_um"})
+
+study = {
+    "px": settings.px,
+    "py": settings.py,
+    "method": settings.method,
+    "decay": settings.decay,
+    "pilot": settings.pilot and smcca.load_model(settings.pilot),
+    "design_effect": settings.design_effect,
+    "power": settings.power,
+    "error": settings.error,
+    "criterion": settings.criterion,
+    "random_state": settings.seed,
+}
+gaps = {"p_sm": settings.p_sm, "p_um": settings.p_um, "overlap": settings.overlap}
 
 # %% [markdown]
 # ## The criteria
@@ -41,7 +50,7 @@ gaps = settings.model_dump(include={"p_sm", "p_um"})
 # weights $w$ and estimated weights $\hat w$, and taking the worse of the two sides:
 #
 # | Criterion | What is averaged over studies |
-# |---|---|
+# |:--|:--|
 # | Power | Whether the first mode has $p < 0.05$ |
 # | Association error | Estimate ÷ truth - 1, of the correlation (CCA) or the covariance (PLS) |
 # | Weight error | 1 - the absolute cosine of $\hat w$ and $w$ |
@@ -53,17 +62,15 @@ gaps = settings.model_dump(include={"p_sm", "p_um"})
 
 # %%
 plan = smcca.sample_size(r=settings.r, **study, **gaps)
-report.answer(sentences.how_many(plan), lead="How many?")
-report.answer(sentences.what_decides(plan), lead="Why so many?")
+report.show(plan)
+
 if plan.design.has_gaps:
     complete = smcca.sample_size(r=settings.r, **study)
-    report.answer(sentences.what_gaps_cost(plan, complete), lead="What do the gaps cost?")
-report.table(
-    "criteria",
-    figures.criteria_table(plan),
-    "Participants to enrol for each criterion. Low to high is the 95% Monte Carlo interval.",
-    digits={"target": "g"},
-)
+    report.answer(
+        f"With nothing missing, {complete.n:,} participants would do. "
+        f"The gaps multiply that by {plan.n / complete.n:.2f}.",
+        lead="What do the gaps cost?",
+    )
 
 # %% [markdown]
 # ## What a smaller or a larger study would give
@@ -72,11 +79,11 @@ report.table(
 # participants.
 
 # %%
-curves = sweep_curves(report.sweep, plan.design, figures.curve_sizes(plan), settings.seed)
+curves = plan.curves()
 report.save_table("curves", curves)
 report.figure(
     "curves",
-    figures.curves_figure(curves, plan),
+    smcca.plot.sample_size(plan, curves),
     "Each criterion against the number enrolled. The dashed line is its target, the dot is where it is met, "
     "and the dotted line is the size to enrol. Orange decides; grey is not required.",
 )
@@ -88,40 +95,44 @@ report.figure(
 # correlation is a poor guess, as it is inflated: use a held-out one, or `smcca.appraise`.
 
 # %%
-if settings.n:
-    weakest = smcca.weakest_correlation(n=settings.n, **study, **gaps)
-    report.answer(sentences.what_n_supports(weakest), lead=f"And with {settings.n:,} participants?")
-    report.record(weakest_correlation={"r": weakest.r, "by_criterion": weakest.by_criterion})
-sizes = figures.by_correlation(report.sweep, plan, settings.other_r, settings.seed)
+sizes = plan.by_correlation(settings.other_r)
 report.figure(
     "by-correlation",
-    figures.correlation_figure(sizes, plan, settings.n),
+    smcca.plot.size_by_correlation(sizes, settings.n),
     "Participants to enrol against the true correlation.",
 )
-report.table(
-    "by-correlation",
-    sizes,
-    "The same in numbers; other correlations use fewer draws. The last two columns are the fitted lines of "
-    "Helmer et al.'s calculator, for 90% power and 10% error, divided by the share who have both sides. "
-    "They know nothing of missing cells or of unequal sides.",
-    digits=dict.fromkeys(sizes.columns, 0) | {"true r": "g"},
-)
+caption = "The same in numbers; other correlations use fewer draws."
+if not settings.pilot:
+    caption += (
+        " The last two columns are the fitted lines of Helmer et al.'s calculator, for 90% power and 10% "
+        "error, as numbers to enrol. They know nothing of missing cells or of unequal sides."
+    )
+report.table("by-correlation", sizes, caption, digits=dict.fromkeys(sizes.columns, 0) | {"true r": "g"})
+
+if settings.n:
+    try:
+        weakest = smcca.weakest_correlation(n=settings.n, **study, **gaps)
+    except smcca.DataError as refusal:
+        report.answer(f"Too little. {refusal}", lead=f"What can {settings.n:,} participants do?")
+    else:
+        report.show(weakest)
+        report.record(weakest_correlation={"r": weakest.r, "by_criterion": weakest.by_criterion})
 
 # %% [markdown]
 # ## A paragraph for a grant
 
 # %%
-report.say(sentences.for_a_grant(plan))
+report.say(plan.justification())
 
 # %% [markdown]
 # ## Assumptions
 #
-# - The data are Gaussian, the participants are unrelated, and there is one true mode. Add one participant for
-#   each confound column. Further modes of similar strength need more.
+# - The data are Gaussian, and there is one true mode. Further modes of similar strength need more
+#   participants, and so does each confound column: add one for each.
+# - Participants are unrelated and count equally, unless a design effect says otherwise.
 # - Blocks and cells are missing completely at random, and the analysis uses the default, `shrunk-em`.
-# - The simulated variables are each side's principal components, so a missing cell cannot be predicted from
-#   its neighbours. With correlated variables, a mode that follows the leading components loses less.
-# - For PLS and for decaying variances the need depends on the true weights. Errors are means over many.
+# - Without a pilot, the true weights are random and the variables are each side's principal components.
+#   Real, correlated variables can need several times as many participants for accurate weights.
 
 # %%
 report.record(**{key: plan.to_dict()[key] for key in ("n", "interval", "overlap", "binding", "by_criterion")})

@@ -6,30 +6,24 @@
 # correlation each method keeps. It follows the simulation study of Radosavljević, Smith and Nichols (2025).
 
 # %% tags=["parameters"]
-params = None  # a params file, by path or shipped name, to use in place of everything below
-n = 1500
-px = 10
-py = 10
-p_sm = [0.4]
-p_um = [0.01, 0.15]
-sigma_u = [0.5]
-n_components = 3
-methods = ["shrunk-em", "softimpute+em", "mean", "softimpute:complete-blocks", "pairwise"]
-n_repeats = 3
-seed = 0
+params = None  # a params file, by path or shipped name, to use in place of the lines below
+n = 1500  # participants in each synthetic cohort
+px = 10  # variables in X
+py = 10  # and in Y
+p_sm = [0.4]  # shares absent from X; one and a half times as many are absent from Y
+p_um = [0.01, 0.15]  # shares of the remaining cells that are missing
+sigma_u = [0.5]  # strengths of the link
+n_components = 3  # modes that the score is averaged over
+methods = ["shrunk-em", "softimpute+em", "mean", "pairwise"]  # the others are compared with the first
+n_repeats = 3  # cohorts for each setting
+seed = 0  # fixes the cohorts
 
 # %%
 import pandas as pd
 
 import smcca
-from smcca.analysis.planning import findings
-from smcca.models.svd import svd_modes
-from smcca.plot import simulation as figures
-from smcca.runner.report import Report
-from smcca.runner.schemas.simulation import Settings
-from smcca.simulation.comparison import simulated_repeat
 
-report = Report(Settings, globals())
+report = smcca.Report("simulation")
 settings = report.settings
 report.mark_synthetic()
 
@@ -49,9 +43,11 @@ report.mark_synthetic()
 # %%
 true_r = {}
 for strength in settings.sigma_u:
-    cohort = simulated_repeat(settings.seed, 0, n=2, px=settings.px, py=settings.py, sigma_u=strength)
-    r = svd_modes(cohort.covariance.to_numpy(), settings.px, settings.n_components)[1]
-    true_r[f"{strength:g}"] = {"first mode": r[0], "mean": r.mean(), f"mode {len(r)}": r[-1]}
+    population = smcca.simulation.simulated_repeat(
+        settings.seed, 0, n=2, px=settings.px, py=settings.py, sigma_u=strength
+    )
+    true = population.canonical_correlations(settings.n_components)
+    true_r[f"{strength:g}"] = {"first mode": true[0], "mean": true.mean(), "last mode": true[-1]}
 report.table(
     "true_correlations",
     pd.DataFrame(true_r).T.rename_axis("sigma_u"),
@@ -93,22 +89,19 @@ study = smcca.compare_on_simulations(
     random_state=settings.seed,
     sweep=report.sweep,
 )
-for problem in study.problems():
-    report.notice(problem)
 
 # %% [markdown]
 # ## How much each method keeps
 #
-# This is the paper's Table 3, with this package's two methods added.
+# The table is the paper's Table 3, with this package's methods added.
 
 # %%
-scores = study.table()
-fewer = "".join(f" {name} has only the first {count}." for name, count in settings.max_repeats.items())
-caption = f"Median relative score over {settings.n_repeats} cohorts of {settings.n:,} participants.{fewer}"
-report.figure("scores", figures.score_grid(scores), f"{caption} The best of each row is in bold.")
-digits = dict.fromkeys(study.settings, "g") | dict.fromkeys(study.methods, 3)
-report.table("scores", scores, caption, digits=digits, folded=True)
-report.answer(findings.ranking_sentence(study), lead="Which method?")
+report.figure(
+    "scores",
+    smcca.plot.comparison(study),
+    f"Each dot is a method's median relative score in one setting, with {settings.n:,} participants.",
+)
+report.show(study)
 
 # %% [markdown]
 # ## Are the differences real?
@@ -117,12 +110,13 @@ report.answer(findings.ranking_sentence(study), lead="Which method?")
 # method meets whichever other did best there. Picking that rival after the fact favours the rival.
 
 # %%
-reference, leads = study.methods[0], findings.lead_over_best(study)
-if len(leads):
-    caption = f"Mean lead of {reference} over the best other method, with its 95% interval from repeats."
-    report.figure("lead", figures.lead_intervals(reference, leads), caption)
 report.save_table("differences", study.summary().drop(columns="seconds"))
-report.answer(findings.lead_sentence(study), lead="By how much?")
+report.figure(
+    "lead",
+    smcca.plot.leads(study),
+    "The mean lead in relative score, with its 95% interval from repeats. On the left are the shares absent "
+    "from X and of cells missing, and sigma_u. On the right is the rival; cb is complete blocks.",
+)
 
 # %% [markdown]
 # ## Error in the covariance
@@ -132,8 +126,9 @@ report.answer(findings.lead_sentence(study), lead="By how much?")
 # Between X and Y, where the true covariances are small, that pull toward zero can even lower the error.
 
 # %%
-caption = "Error of the reported covariance on the correlation scale, averaged over the other settings."
-report.figure("covariance_error", figures.covariance_errors(study), caption)
+caption = "Root mean square error on the correlation scale, in each setting."
+report.figure("covariance_error", smcca.plot.comparison(study, "covariance_error"), caption)
+report.figure("cross_error", smcca.plot.comparison(study, "cross_error"), "The same between X and Y alone.")
 
 # %% [markdown]
 # ## Time
@@ -142,11 +137,10 @@ report.figure("covariance_error", figures.covariance_errors(study), caption)
 # about 2 hours for `mice`, 40 minutes for `mice+em` and under a minute for the other two proposals.
 
 # %%
-setting, draws = findings.middle_setting(study)
-if draws["seconds"].notna().any():
-    caption = f"Median processor time of a whole fit, at {findings.setting_text(setting)}."
-    report.figure("time", figures.times(draws), caption)
 report.save_table("draws", study.draws)
+report.figure(
+    "time", smcca.plot.comparison(study, "seconds"), "Processor time of a whole fit, in each setting."
+)
 
 # %% [markdown]
 # ## The paper's conclusions
@@ -154,16 +148,9 @@ report.save_table("draws", study.draws)
 # Each conclusion about accuracy that the methods run here can test is set against the paired repeats.
 
 # %%
-claims = findings.paper_claims(study)
-if len(claims):
-    report.table("claims", claims, "The conclusions of Radosavljević et al. (2025), under this generator.")
-    held = f"{claims['Holds'].sum()} of the {len(claims)} conclusions tested hold under this generator."
-    report.answer(held, lead="Does the paper hold?")
-else:
-    report.say("None of them concerns the methods that were run.")
+report.show(smcca.simulation.paper_claims(study))
 
-# %%
-means = findings.shared_means(study).mean().dropna()
-report.record(scores=scores.reset_index().to_dict("records"), mean_scores=means.to_dict())
+means = study.paired_means().mean().dropna()
+report.record(scores=study.table().reset_index().to_dict("records"), mean_scores=means.to_dict())
 report.headline({f"Relative score, {name}": score for name, score in means.head(3).items()})
 report.finish()

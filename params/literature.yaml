@@ -5,5 +5,5 @@ notebook: literature
 # Your own table needs the columns n, px, py and r, and may have a column named study.
 # file: my-review.csv
 
-error: 0.1             # the largest weight error that counts as stable
+error: 0.1             # the largest weight error that counts as accurate
 seed: 0

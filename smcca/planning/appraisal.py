@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
 from smcca.arguments import check_number
@@ -116,11 +115,3 @@ def expected_correlations(
     """(sizes, r_true): the mean in-sample correlation that CCA observes."""
     studies = [Studies.draw(n, px, py, 200, np.random.default_rng(seed)) for n in sizes]
     return np.array([[batch.correlations(r).mean() for r in r_true] for batch in studies])
-
-
-def share_explained_by_size(r_observed: ArrayLike, per_variable: ArrayLike) -> float | None:
-    """The R^2 of ln r on ln(samples per variable); None for under five studies, or if either is constant."""
-    logs = np.log(np.array([r_observed, per_variable]))
-    if logs.shape[1] < 5 or not np.ptp(logs, axis=1).all():
-        return None
-    return float(np.corrcoef(logs)[0, 1] ** 2)

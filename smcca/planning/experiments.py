@@ -2,170 +2,220 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import beta
 
 from smcca.arrays import Floats
-from smcca.planning.design import CRITERIA, Design, Goal
+from smcca.planning import resampling
+from smcca.planning.design import Design, Goal
+from smcca.planning.findings import Findings
 from smcca.planning.fits import unit
+from smcca.planning.linear_model import LineFits
 from smcca.planning.sampling_error import MEASURES, simulate_draws
 from smcca.planning.search import required_overlaps, seed_from
-from smcca.planning.simulation import Simulation
 from smcca.planning.studies import complete_fits
+from smcca.simulation.generative import METHODS
 from smcca.simulation.populations import Populations
 from smcca.sweep import Sweep
 
-Measure = Callable[[Design, int, int, np.random.Generator], dict[str, float]]
+Measure = Callable[[Design, int, int, np.random.Generator], list[dict[str, Any]]]
 
-_CURVE_EFFORT = 0.1
-
-
-def mean_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> dict[str, float]:
-    """What `sampling_error` reports, by the quickest exact route."""
-    return simulate_draws(design, n, n_draws, partial(complete_fits, design), rng)[MEASURES].mean().to_dict()
+EXAMPLE_RATIOS = (5, 50)  # samples per variable: typical of the literature, and the paper's rule of thumb
+_SUPPLEMENT_RATIOS = (2, 4, 8, 16, 32, 64, 128)
 
 
-def sweep_errors(
-    sweep: Sweep,
-    measure: Measure,
-    designs: Iterable[Design],
-    per_variable: Sequence[float],
-    n_draws: int,
-    seed: int,
-) -> pd.DataFrame:
-    """`measure` for each design at each number of samples per variable."""
-    jobs = [(design, ratio) for design in designs for ratio in per_variable]
-    cells = [
-        {"design": asdict(design), "n": max(round(ratio * design.p), design.fewest), "n_draws": n_draws}
-        for design, ratio in jobs
-    ]
-    results = sweep.run(partial(_measure_cell, measure), cells, seed, measure.__name__.replace("_", " "))
-    return pd.DataFrame(
-        _describe(design) | {"per_variable": ratio, "n": cell["n"]} | result
-        for (design, ratio), cell, result in zip(jobs, cells, results, strict=True)
-    )
+@dataclass(frozen=True)
+class Experiments:
+    """The simulations of Helmer et al. (2020). Each method returns a table for `smcca.plot.experiment`.
 
+    Parameters
+    ----------
+    variables, r : the grid: variables on each side, and true correlations.
+    pls_decay : each side's decay constant under PLS. CCA's data are white.
+    example_r : the true correlation of the experiments that are not on the grid.
+    random_state : fixes every draw.
+    sweep : where the simulations are computed and kept.
 
-def sweep_sizes(
-    sweep: Sweep, designs: Sequence[Design], goal: Goal, effort: float, seed: int
-) -> pd.DataFrame:
-    """The number to enrol for each design: by criterion, and in `n` for all that are required.
-
-    `effort` is the share of `sample_size`'s draws to spend. An infeasible size is NaN.
+    Examples
+    --------
+    >>> import smcca
+    >>> from smcca.sweep import Sweep
+    >>> grid = smcca.planning.Experiments(variables=[4], r=[0.5], sweep=Sweep(jobs=1))
+    >>> grid.error_curves(per_variable=[5, 50])[["method", "n"]].to_numpy().tolist()
+    [['cca', 40], ['cca', 400], ['pls', 40], ['pls', 400]]
     """
-    cells = [{"design": asdict(design)} for design in designs]
-    sizes = pd.DataFrame(
-        sweep.run(partial(_size_cell, goal, effort), cells, seed, "sample sizes"), dtype=float
-    )
-    sizes["n"] = sizes[list(goal.required)].max(axis=1, skipna=False)
-    return pd.DataFrame(map(_describe, designs)).join(sizes)
+
+    variables: Sequence[int]
+    r: Sequence[float]
+    pls_decay: float = -1
+    example_r: float = 0.3
+    random_state: int = 0
+    sweep: Sweep = field(default_factory=Sweep)
+
+    def error_curves(self, per_variable: Sequence[float], n_draws: int = 200) -> pd.DataFrame:
+        """What `sampling_error` reports, for each design at each number of samples per variable."""
+        return self._measure(_mean_errors, self._grid(), per_variable, n_draws)
+
+    def required_sizes(self, effort: float = 0.05) -> pd.DataFrame:
+        """The n that each design needs: by criterion, for all that are required, and that per variable.
+
+        `effort` is the share of `sample_size`'s draws to spend. An infeasible size is NaN.
+        """
+        return self._sizes(self._grid(), effort)
+
+    def log_linear(self, sizes: pd.DataFrame, effort: float = 0.05, repeats: int = 1) -> LineFits:
+        """Lines through CCA's `sizes`, and through PLS's with `repeats` summed decays uniform on (-3, 0)."""
+        rng = np.random.default_rng(self.random_state)
+        designs = [
+            replace(design, decay=(-3 * total * share, -3 * total * (1 - share)))
+            for design in self._grid()
+            for total, share in rng.random((repeats * (design.method == "pls"), 2)).tolist()
+        ]
+        return LineFits(
+            pd.concat([sizes[sizes["method"] == "cca"], self._sizes(designs, effort)], ignore_index=True)
+        )
+
+    def weight_estimates(self, variables: int, n_draws: int = 200) -> pd.DataFrame:
+        """One population's true X weights, by rank, and their estimates in each of many studies."""
+        tables = []
+        for design, rng in self._examples(variables):
+            truth = design.populations(1, rng).take(np.zeros(n_draws, dtype=np.intp))
+            true = truth.x.weights[0, :, 0]
+            for name, weights in _estimates(design, truth, rng).items():
+                signed = (weights * np.sign(weights @ true)[:, None])[:, np.argsort(true)]
+                tables.append(_by_position(design, name, "rank", "estimated_weight", signed))
+        return pd.concat(tables, ignore_index=True)
+
+    def weight_angles(self, n_draws: int = 5000) -> pd.DataFrame:
+        """With two variables a side, a histogram of X's weights as degrees from the first component.
+
+        Of many populations it takes the one whose true weights are nearest 60 degrees on both sides.
+        """
+        tables = []
+        for design, rng in self._examples(2):
+            candidates = design.populations(2000, rng)
+            distance = sum(abs(_degrees(side.weights[:, :, 0]) - 60) for side in (candidates.x, candidates.y))
+            truth = candidates.take(np.full(n_draws, np.argmin(distance)))
+            for name, weights in list(_estimates(design, truth, rng).items())[1:]:
+                counts, edges = np.histogram(_degrees(weights), 24, (-45, 135))
+                columns = {"angle": (edges[1:] + edges[:-1]) / 2, "share": counts / n_draws}
+                tables.append(pd.DataFrame({"method": design.method, "estimate": name, **columns}))
+        return pd.concat(tables, ignore_index=True)
+
+    def component_profiles(self, variables: int, n_draws: int = 200) -> pd.DataFrame:
+        """The mean |cosine| of X's weights with each principal component, also with unrelated sides."""
+        tables = []
+        for design, rng in self._examples(variables):
+            truth = design.populations(n_draws, rng)
+            unrelated = _x_weights(design, truth.weakened(0), EXAMPLE_RATIOS[0], rng)
+            for name, weights in (_estimates(design, truth, rng) | {"no association": unrelated}).items():
+                means = np.abs(weights).mean(axis=0, keepdims=True)
+                tables.append(_by_position(design, name, "component", "similarity", means))
+        return pd.concat(tables, ignore_index=True)
+
+    def cross_validation(self, variables: int, n_draws: int = 160) -> pd.DataFrame:
+        """The association error in sample, over five folds, and of the average of the two."""
+        return self._measure(
+            resampling.cross_validation_errors, self._pair(variables), _SUPPLEMENT_RATIOS, n_draws
+        )
+
+    def bootstrap(self, variables: int, n_draws: int = 40) -> pd.DataFrame:
+        """The errors of a fit and of its resamples, and the resamples' spread over the true spread."""
+        return self._measure(resampling.bootstrap_errors, self._pair(variables), _SUPPLEMENT_RATIOS, n_draws)
+
+    def sparse_cca(self, variables: int, n_draws: int = 40) -> pd.DataFrame:
+        """The errors of CCA and tuned sparse CCA in the same studies. The true weights are not sparse."""
+        return self._measure(resampling.sparse_errors, self._pair(variables)[:1], _SUPPLEMENT_RATIOS, n_draws)
+
+    def findings(self, *tables: Any) -> Findings:
+        """The answers, and the published results beside ours.
+
+        Give the results of `required_sizes`, `log_linear`, `component_profiles`, `cross_validation`,
+        `bootstrap` and `sparse_cca`, in that order.
+        """
+        return Findings(min(self.r, key=lambda r: abs(r - self.example_r)), *tables)
+
+    def _pair(self, p: int, r: float | None = None) -> list[Design]:
+        decays = {"cca": 0, "pls": self.pls_decay}
+        return [Design.checked(p, p, r or self.example_r, method, decays[method]) for method in METHODS]
+
+    def _examples(self, p: int) -> list[tuple[Design, np.random.Generator]]:
+        return [(design, np.random.default_rng(self.random_state)) for design in self._pair(p)]
+
+    def _grid(self) -> list[Design]:
+        """The slowest come first, so that no core is left with a long cell at the end."""
+        return [design for p in sorted(self.variables)[::-1] for r in self.r for design in self._pair(p, r)]
+
+    def _measure(
+        self, measure: Measure, designs: Iterable[Design], per_variable: Sequence[float], n_draws: int
+    ) -> pd.DataFrame:
+        cells = [
+            {"design": asdict(design), "ratio": ratio, "n_draws": n_draws}
+            for design in designs
+            for ratio in per_variable
+        ]
+        label = measure.__name__.replace("_", " ").strip().capitalize()
+        results = self.sweep.run(partial(_measure_cell, measure), cells, self.random_state, label)
+        return pd.DataFrame(row for rows in results for row in rows)
+
+    def _sizes(self, designs: Iterable[Design], effort: float) -> pd.DataFrame:
+        cells = [{"design": asdict(design), "effort": effort} for design in designs]
+        sizes = pd.DataFrame(self.sweep.run(_size_cell, cells, self.random_state, "Sample sizes"))
+        n = sizes[list(Goal().required)].max(axis=1, skipna=False)
+        ratios = (sizes["cross_loading"] / sizes["loading"]).where(sizes["variables"] > 4)
+        return sizes.assign(n=n, per_variable=n / sizes["variables"], cross_loading_ratio=ratios)
 
 
-def sweep_curves(sweep: Sweep, design: Design, sizes: Sequence[int], seed: int) -> pd.DataFrame:
-    """Power and each error of one design, gaps and all, for each number enrolled."""
-    cells = [{"overlap": max(round(n * design.overlap_share), design.fewest)} for n in sizes]
-    rows = sweep.run(partial(_curve_cell, design, seed), cells, seed, "curves")
-    return pd.DataFrame(rows, index=pd.Index(sizes, name="n"))
+def _mean_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+    means = simulate_draws(design, n, n_draws, partial(complete_fits, design), rng)[MEASURES].mean().to_dict()
+    if design.px <= 2:  # the loadings of two variables always correlate perfectly
+        means |= dict.fromkeys(["loading", "cross_loading"], math.nan)
+    return [means]
 
 
 def _describe(design: Design) -> dict[str, Any]:
     return {"method": design.method, "variables": design.p, "r": design.r, "decay_sum": sum(design.decay)}
 
 
+def _size(design: Design, per_variable: float) -> int:
+    return max(round(per_variable * design.p), design.fewest)
+
+
 def _measure_cell(
-    measure: Measure, design: dict[str, Any], n: int, n_draws: int, rng: np.random.Generator
-) -> dict[str, float]:
-    return measure(Design(**design), n, n_draws, rng)
-
-
-def _size_cell(goal: Goal, effort: float, design: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
+    measure: Measure, design: dict[str, Any], ratio: float, n_draws: int, rng: np.random.Generator
+) -> list[dict[str, Any]]:
     study = Design(**design)
-    found = required_overlaps(study, goal, seed_from(rng), effort)
-    return {name: study.enrolment(at.value) if at.value < math.inf else None for name, at in found.items()}
+    n = _size(study, ratio)
+    return [
+        _describe(study) | {"per_variable": ratio, "n": n} | row for row in measure(study, n, n_draws, rng)
+    ]
 
 
-def _curve_cell(design: Design, seed: int, overlap: int, rng: np.random.Generator) -> dict[str, float]:
-    simulation = Simulation(design, overlap, seed)  # one seed for every size keeps the curves smooth
-    return {name: simulation.expected(name, _CURVE_EFFORT) for name in CRITERIA}
-
-
-def size_at_target(per_variable: Floats, errors: Floats, target: float) -> float:
-    """Where a simulated curve last falls to `target`, by log-linear interpolation; NaN if it never does."""
-    above = np.flatnonzero(errors > target)
-    if not above.size or above[-1] == len(errors) - 1:
-        return math.nan if above.size else float(per_variable[0])
-    pair = [above[-1] + 1, above[-1]]
-    levels = np.log(np.maximum(errors[pair], target / 100))
-    return math.exp(np.interp(math.log(target), levels, np.log(per_variable[pair])))
-
-
-def weight_bands(design: Design, per_variable: Sequence[float], n_draws: int, seed: int) -> pd.DataFrame:
-    """One population's true X weights, in rising order, and the middle 95% of their estimates (Figure 3)."""
-    rng = np.random.default_rng(seed)
-    truth = design.populations(1, rng)
-    true = truth.x.weights[0, :, 0]
-    order, tables = np.argsort(true), []
-    for ratio in per_variable:
-        weights = _x_weights(design, truth.take(np.zeros(n_draws, dtype=np.intp)), ratio, rng)
-        low, high = np.quantile(weights * np.sign(weights @ true)[:, None], [0.025, 0.975], axis=0)
-        columns = {
-            "rank": np.arange(design.px) + 1,
-            "true": true[order],
-            "low": low[order],
-            "high": high[order],
-        }
-        tables.append(pd.DataFrame({"method": design.method, "per_variable": ratio, **columns}))
-    return pd.concat(tables, ignore_index=True)
-
-
-def weight_angles(design: Design, per_variable: Sequence[float], n_draws: int, seed: int) -> pd.DataFrame:
-    """With two variables a side, X's weights as degrees from the first component (Figure 4).
-
-    Of many populations it takes the one whose true weights are nearest 60 degrees on both sides.
-    """
-    rng = np.random.default_rng(seed)
-    candidates = design.populations(2000, rng)
-    distance = sum(np.abs(_degrees(side.weights[:, :, 0]) - 60) for side in (candidates.x, candidates.y))
-    truth = candidates.take(np.full(n_draws, np.argmin(distance)))
-    true = _degrees(truth.x.weights[:, :, 0])
-    return pd.concat(
-        pd.DataFrame(
-            {
-                "method": design.method,
-                "per_variable": ratio,
-                "true": true,
-                "angle": _degrees(_x_weights(design, truth, ratio, rng)),
-            }
-        )
-        for ratio in per_variable
-    ).reset_index(drop=True)
-
-
-def component_profiles(
-    design: Design, per_variable: Sequence[float], n_draws: int, seed: int
-) -> pd.DataFrame:
-    """The mean |cosine| of X's weights with each principal component, also with no association (Figure 4)."""
-    rng = np.random.default_rng(seed)
-    truth = design.populations(n_draws, rng)
-    profiles = {"true weights": truth.x.weights[:, :, 0]}
-    profiles |= {f"{ratio:g} per variable": _x_weights(design, truth, ratio, rng) for ratio in per_variable}
-    profiles["no association"] = _x_weights(design, truth.weakened(0), per_variable[0], rng)
-    means = {name: np.abs(weights).mean(axis=0) for name, weights in profiles.items()}
-    return pd.DataFrame({"method": design.method, "component": np.arange(design.px) + 1, **means})
-
-
-def random_similarity(p: int) -> float:
-    """The mean |cosine| of a random direction with an axis, whose law is 2 Beta((p-1)/2, (p-1)/2) - 1."""
-    return 1.0 if p == 1 else 2 / ((p - 1) * beta(0.5, (p - 1) / 2))
+def _size_cell(design: dict[str, Any], effort: float, rng: np.random.Generator) -> dict[str, Any]:
+    study = Design(**design)
+    found = required_overlaps(study, Goal(), seed_from(rng), effort)
+    sizes = {
+        name: study.enrolment(at.value) if at.value < math.inf else math.nan for name, at in found.items()
+    }
+    return _describe(study) | sizes
 
 
 def _x_weights(design: Design, truth: Populations, per_variable: float, rng: np.random.Generator) -> Floats:
-    return unit(complete_fits(design, truth, max(round(per_variable * design.p), design.fewest), rng).x)
+    return unit(complete_fits(design, truth, _size(design, per_variable), rng).x)
+
+
+def _estimates(design: Design, truth: Populations, rng: np.random.Generator) -> dict[str, Floats]:
+    found = {f"{ratio} per variable": _x_weights(design, truth, ratio, rng) for ratio in EXAMPLE_RATIOS}
+    return {"true weights": truth.x.weights[:, :, 0], **found}
+
+
+def _by_position(design: Design, estimate: str, position: str, value: str, rows: Floats) -> pd.DataFrame:
+    columns = {position: np.tile(np.arange(design.px) + 1, len(rows)), value: rows.ravel()}
+    return pd.DataFrame({"method": design.method, "estimate": estimate, **columns})
 
 
 def _degrees(weights: Floats) -> Floats:

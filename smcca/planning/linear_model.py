@@ -1,13 +1,18 @@
 """The log-linear summary of required sample sizes (Helmer et al. 2020, SI section 8)."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from smcca.arrays import Floats
+from smcca.display import Captioned, Shown
 from smcca.errors import DataError
+
+R_SQUARED = "split-half R\N{SUPERSCRIPT TWO}"
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,38 @@ PUBLISHED = {
         "pls": LogLinear(0.0394141548, 1.6694142325, 1.4329510305, 0.8235967870),
     },
 }
+
+
+@dataclass(frozen=True, repr=False)
+class LineFits(Shown):
+    """A line through each method's required sizes, beside the published lines."""
+
+    sizes: pd.DataFrame
+
+    @cached_property
+    def checks(self) -> pd.DataFrame:
+        """Each design, with its n as predicted from the other half of the correlations, over its own n."""
+        predicted = pd.concat(split_half(part) for _, part in self.sizes.groupby("method"))
+        return self.sizes.assign(prediction_ratio=predicted / self.sizes["n"])
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        rows = {}
+        for method, part in self.checks.groupby("method"):
+            miss = np.log(part["prediction_ratio"])
+            rows[method.upper(), "this run"] = vars(fit_log_linear(part)) | {
+                R_SQUARED: 1 - (miss**2).mean() / np.log(part["n"]).var(ddof=0),
+                "median miss": np.exp(miss.abs().median()) - 1,
+            }
+            rows |= {(method.upper(), version): vars(lines[method]) for version, lines in PUBLISHED.items()}
+        return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows, names=["method", "source"]))
+
+    def parts(self) -> Iterator[Captioned]:
+        caption = (
+            "The paper's Figure S17. The coefficients trade off against each other, so compare predictions "
+            "rather than single values. gemmr 0.4 also varies CCA's decay."
+        )
+        yield Captioned(self.coefficients, caption, name="log-linear", digits={"median miss": ".0%"})
 
 
 def fit_log_linear(sizes: pd.DataFrame) -> LogLinear:

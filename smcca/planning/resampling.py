@@ -1,15 +1,16 @@
 """Cross-validation, the bootstrap and sparse CCA where the truth is known (Figures S7, S8 and S18).
 
-Each function is a sweep cell: it returns means over `n_draws` studies of n complete participants.
+Each function is a sweep cell: for each estimate, its means over `n_draws` studies of n participants.
 """
 
 from collections.abc import Callable
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from smcca.arrays import Floats
-from smcca.models.pmd import pmd_modes
+from smcca.models.criteria import Sparse
 from smcca.models.svd import svd_modes
 from smcca.models.tuning import L1_BOUNDS, N_FOLDS
 from smcca.planning.design import Design
@@ -22,7 +23,7 @@ _RESAMPLES = 20
 
 def cross_validation_errors(
     design: Design, n: int, n_draws: int, rng: np.random.Generator
-) -> dict[str, float]:
+) -> list[dict[str, Any]]:
     """The relative error of the in-sample and the 5-fold cross-validated strength, and of their average."""
     truth = design.populations(n_draws, rng)
 
@@ -33,10 +34,11 @@ def cross_validation_errors(
         (fit(folds.mean(axis=0))[1][0], _held_out(design, fit, folds)) for folds in _folds(truth, n, rng)
     ]
     inside, outside = (np.array(strengths) / truth.strengths - 1).mean(axis=0)
-    return {"in-sample": inside, "cross-validated": outside, "their average": (inside + outside) / 2}
+    errors = {"in sample": inside, "cross-validated": outside, "their average": (inside + outside) / 2}
+    return [{"estimate": name, "association": error} for name, error in errors.items()]
 
 
-def bootstrap_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> dict[str, float]:
+def bootstrap_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> list[dict[str, Any]]:
     """Errors of the fit and of its bootstrap resamples, and how well their spread gives that of the weights.
 
     Every two studies share a population, and their difference measures the true spread of X's weights.
@@ -55,34 +57,35 @@ def bootstrap_errors(design: Design, n: int, n_draws: int, rng: np.random.Genera
     weights *= np.sign(weights[:, :1] @ truth.x.weights)  # each study toward the truth
     weights *= np.sign(weights @ weights[:, :1].mT)  # each resample toward its study
     true_variance = np.mean((weights[::2, 0] - weights[1::2, 0]) ** 2) / 2
-    return {
-        "association": association[:, 0].mean(),
-        "bootstrap association": association[:, 1:].mean(),
-        "weight": weight[:, 0].mean(),
-        "bootstrap weight": weight[:, 1:].mean(),
-        "spread ratio": np.sqrt(weights[:, 1:].var(axis=1, ddof=1).mean() / true_variance),
-    }
+    spread_ratio = np.sqrt(weights[:, 1:].var(axis=1, ddof=1).mean() / true_variance)
+    fit, resamples = (
+        {"estimate": name, "association": association[:, which].mean(), "weight": weight[:, which].mean()}
+        for name, which in (("the fit", slice(1)), ("its resamples", slice(1, None)))
+    )
+    return [fit, resamples | {"spread_ratio": spread_ratio}]
 
 
-def sparse_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> dict[str, float]:
-    """The errors of sparse CCA, with each study's two bounds tuned by 5-fold cross-validation."""
+def sparse_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+    """The errors of CCA, and of sparse CCA with each study's two bounds tuned by 5-fold cross-validation."""
     truth, px = design.populations(n_draws, rng), design.px
 
     def sparse(bounds: tuple[float, float]) -> Callable[[Floats], Modes]:
         def fit(covariance: Floats) -> Modes:
             sds = np.sqrt(covariance.diagonal())[:, None]
-            x, _, y = pmd_modes((covariance / sds / sds.T)[:px, px:], 1, bounds)
+            x, y = Sparse(bounds).weights(covariance / sds / sds.T, [slice(0, px), slice(px, design.p)], 1)
             x, y = x / sds[:px], y / sds[px:]
             return x, _strength(design.method, x, y, covariance), y
 
         return fit
 
     candidates = [sparse(bounds) for bounds in product(L1_BOUNDS, L1_BOUNDS)]
-    modes = []
+    modes: dict[str, list[Modes]] = {"CCA": [], "sparse CCA": []}
     for folds in _folds(truth, n, rng):
         best = np.argmax([_held_out(design, fit, folds) for fit in candidates])
-        modes.append(candidates[best](folds.mean(axis=0)))
-    return {name: values.mean() for name, values in fit_errors(Fits.stack(modes), truth, n, rng).items()}
+        modes["sparse CCA"].append(candidates[best](folds.mean(axis=0)))
+        modes["CCA"].append(svd_modes(folds.mean(axis=0), px, 1))
+    errors = {name: fit_errors(Fits.stack(found), truth, n, rng) for name, found in modes.items()}
+    return [{"estimate": name, **{key: each.mean() for key, each in errors[name].items()}} for name in modes]
 
 
 def _folds(truth: Populations, n: int, rng: np.random.Generator) -> Floats:

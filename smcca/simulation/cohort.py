@@ -5,6 +5,7 @@ Each side is sigma_u Z W' + U V' + 0.7 E + B Gamma: factors Z that the sides sha
 noise E and confounds B.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +15,10 @@ from scipy.special import betainc, betaincinv
 
 from smcca.arguments import check_count, check_number
 from smcca.arrays import Bools, Floats
+from smcca.display import Captioned, Shown
 from smcca.errors import DataError
 from smcca.limits import check_limit
+from smcca.models.svd import svd_modes
 from smcca.threads import row_chunks
 
 SHARED_FACTORS = 10
@@ -27,7 +30,7 @@ _EFFECT_SD = 0.3
 
 
 @dataclass(frozen=True, repr=False)
-class SimulatedCohort:
+class SimulatedCohort(Shown):
     """A synthetic cohort and the truth behind it. A participant absent from a block is a row of NaN."""
 
     X: pd.DataFrame
@@ -51,14 +54,18 @@ class SimulatedCohort:
         k, sd = len(scores) // 2, np.sqrt(scores.diagonal())
         return scores.diagonal(k) / (sd[:k] * sd[k:])
 
-    def __repr__(self) -> str:
+    def canonical_correlations(self, n_modes: int) -> Floats:
+        """The population's: what the best weights give."""
+        return svd_modes(self.covariance.to_numpy(), self.X.shape[1], n_modes)[1]
+
+    def parts(self) -> Iterator[Captioned]:
         rows = {}
         for name, side in (("X", self.X), ("Y", self.Y)):
             gaps = side.isna().to_numpy()
             absent = gaps.all(axis=1)
             rows[name] = (side.shape[1], absent.mean(), gaps[~absent].mean())
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["variables", "absent", "cells missing"])
-        return f"Synthetic cohort of {len(self.X):,} participants\n{table.round(3)}"
+        yield Captioned(table, f"Synthetic cohort of {len(self.X):,} participants.", digits=3)
 
 
 def simulate_cohort(
@@ -81,6 +88,12 @@ def simulate_cohort(
     p_confounds: the share missing from each of the other five.
 
     The same `random_state` gives the same participants at any rates.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> smcca.simulate_cohort(n=200, px=5, py=4).X.shape
+    (200, 5)
     """
     absence = absence_rates(p_sm)
     for name, count, least in (("n", n, 2), ("px", px, 1), ("py", py, 1)):

@@ -35,6 +35,13 @@ class GenerativeModel:
     ----------
     x_weights, y_weights : (p, modes) the true weights, of unit length.
     correlations, covariances : (modes,) of the true scores.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> X, Y = smcca.GenerativeModel(px=5, py=4, r=0.5).sample(5000)
+    >>> smcca.CCA(1).fit(X, Y).correlations_.round(1)
+    array([0.5])
     """
 
     def __init__(
@@ -93,6 +100,13 @@ def estimate_decay(data: ArrayLike, *, scale: bool = True, explained: float = 0.
     It is the slope of log variance on log rank over the principal components that explain `explained` of
     the variance (the paper's SI section 5E). `scale` standardises the variables first, as the models do.
     Sampling noise steepens a flat spectrum, so give many more participants than variables.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> X, _ = smcca.GenerativeModel(px=20, py=4, r=0.5, decay=-1).sample(20_000)
+    >>> round(smcca.estimate_decay(X, scale=False), 1)
+    -1.0
     """
     from smcca.covariance.estimation import estimate_covariance  # the calculator starts without it
 

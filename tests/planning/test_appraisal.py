@@ -4,8 +4,7 @@ import pytest
 from scipy.stats import pearsonr
 
 import smcca
-from smcca.planning.appraisal import share_explained_by_size
-from smcca.planning.literature import SHIPPED, appraise_studies, read_studies
+from smcca.planning import appraise_published
 from smcca.sweep import Sweep
 
 
@@ -40,6 +39,7 @@ def test_a_correlation_that_noise_gives_says_nothing():
     assert found.weight_error > 0.7
     assert 0.3 < found.p_value < 0.7
     assert smcca.appraise(200, 30, 30, 0.2).r_true == (0, 0)
+    assert "assumes Gaussian data" in repr(found)
 
 
 @pytest.mark.parametrize(
@@ -51,15 +51,15 @@ def test_an_impossible_study_is_refused(study, message):
 
 
 def test_the_shipped_studies_give_the_published_r_squared():
-    studies = read_studies(SHIPPED)
-    assert (len(studies), studies["n"].count()) == (100, 91)
-    assert share_explained_by_size(studies["r"], studies["per_variable"]) == pytest.approx(0.83, abs=0.005)
+    review = appraise_published(sweep=Sweep(jobs=1))
+    assert (len(review.studies), len(review.appraised)) == (100, 91)
+    assert review.r_squared == pytest.approx(0.83, abs=0.005)
 
 
 def test_a_reviewers_own_table_is_appraised_with_reasons_for_the_rest(tmp_path):
     path = tmp_path / "review.csv"
     path.write_text("My review\n\nStudy; N ;px;PY;r\nA;500;5;4;0,45\n=B;20;30;30;0,99\n;;;;0,5\n")
-    found = appraise_studies(Sweep(jobs=1), read_studies(path), 0)
+    found = appraise_published(path).studies
     assert found["study"].tolist() == ["A", "=B", "3"]
     assert found["note"].tolist() == ["", "too few participants for unregularised CCA", "sizes not reported"]
     assert 0.3 < found["r_true_low"][0] < 0.45 < found["r_true_high"][0]
@@ -79,4 +79,4 @@ def test_a_reviewers_own_table_is_appraised_with_reasons_for_the_rest(tmp_path):
 def test_a_faulty_table_is_refused_by_row(tmp_path, text, message):
     (tmp_path / "review.csv").write_text(text)
     with pytest.raises(smcca.DataError, match=message):
-        appraise_studies(Sweep(jobs=1), read_studies(tmp_path / "review.csv"), 0)
+        appraise_published(tmp_path / "review.csv")

@@ -15,4 +15,4 @@ class Settings(BaseSettings):
         description="A table with one CCA a row: columns `n`, `px`, `py`, `r` and, optionally, `study`. "
         "By default, the 100 compiled by Helmer et al. (2020).",
     )
-    error: float = Field(0.1, gt=0, lt=1, description="The largest weight error that counts as stable.")
+    error: float = Field(0.1, gt=0, lt=1, description="The largest weight error that counts as accurate.")

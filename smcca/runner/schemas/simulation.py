@@ -29,7 +29,7 @@ class Settings(BaseSettings):
         description="Values of `missing`, with or without `:complete-blocks`. The first is the reference.",
     )
     missing_options: dict[str, dict[str, Scalar]] = Field({}, description="Each method's own settings.")
-    n_repeats: PositiveInt = Field(3, description="Cohorts drawn for each setting.")
+    n_repeats: PositiveInt = Field(3, le=10_000, description="Cohorts drawn for each setting.")
     max_repeats: dict[str, PositiveInt] = Field({}, description="Fewer repeats for slow methods, by name.")
 
     @field_validator("methods")

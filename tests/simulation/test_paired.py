@@ -3,9 +3,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from smcca.analysis.planning import findings
-from smcca.plot import simulation as figures
-from smcca.plot.theme import svg_text
+import smcca
 from smcca.runner.schemas.simulation import Settings
 from smcca.simulation.paired import Comparison
 
@@ -36,39 +34,32 @@ def study():
         for repeat in range(1 if name == "mice" else 2)
     )
     return Comparison(
-        draws.assign(seconds=1.0, covariance_error=0.1, cross_error=0.1), ("p_sm", "p_um", "sigma_u")
+        draws.assign(seconds=1.0, covariance_error=0.1, cross_error=0.1, converged=True, refusal=""),
+        ("p_sm", "p_um", "sigma_u"),
     )
 
 
 def test_leads_are_paired_and_skip_a_method_that_refused(study):
-    leads = findings.lead_over_best(study)
+    leads = study.leads()
     assert leads["best other"].tolist() == ["exact-em", "mice"]
     assert leads["lead"].tolist() == pytest.approx([-0.03, 0.05])
-    sentence = findings.lead_sentence(study)
+    sentence = list(study.parts())[1].text
     assert "ahead by over 0.01 in 1, level in 0 and behind in 1" in sentence
     assert "alone, from +0.010 to +0.050" in sentence
 
 
 def test_no_method_gains_in_the_ranking_by_missing_hard_settings_or_cohorts(study):
     expected = {name: np.mean(scores) for name, scores in SCORES.items() if name != "exact-em"}
-    assert findings.shared_means(study).mean().to_dict() == pytest.approx(expected)
-    assert "shrunk-em keeps 75.0%" in findings.ranking_sentence(study)
+    assert study.paired_means().mean().to_dict() == pytest.approx(expected)
+    assert "shrunk-em keeps 75.0%" in repr(study)
+    assert "mice has only the first 1" in repr(study)
 
 
 def test_claims_follow_the_numbers(study):
-    claims = findings.paper_claims(study)
+    claims = smcca.simulation.paper_claims(study)["claims"]
     assert claims["Holds"].tolist() == [False, True, True]
     assert "1 of 2 settings" in claims["Here"][0]
     assert "+0.010 at p_um = 0.01, and by -0.020 at 0.15" in claims["Here"][2]
-
-
-def test_figures_bear_a_missing_score_and_mark_each_row_s_best(study):
-    grid = figures.score_grid(study.table())
-    assert [text.get_text() for text in grid.axes[0].texts if text.get_weight() == "bold"] == [
-        "0.880",
-        "0.750",
-    ]
-    assert "exact-em" in svg_text(figures.lead_intervals("shrunk-em", findings.lead_over_best(study)), True)
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""Sentences and tables of the reports that need no study."""
