@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from smcca.analysis.names import variable_name
 from smcca.analysis.tally import Tally, any_small, published
 from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.cohort import Cohort
@@ -96,7 +95,7 @@ def imbalance_text(table: pd.DataFrame) -> str:
 
 
 def _columns(cohort: Cohort, aligned: Aligned) -> Iterator[tuple[str, Floats, dict[str, float] | None]]:
-    """Label, values, and each level's code. Two values count as levels: their mean would give their counts."""
+    """Label, values, and each level's code. Two values are levels, as their mean would give their counts."""
     confounds = aligned.confounds
     for name, values, levels in zip(confounds.names, confounds.values.T, confounds.levels, strict=True):
         if "^" in str(name) or "*" in str(name):
@@ -106,12 +105,12 @@ def _columns(cohort: Cohort, aligned: Aligned) -> Iterator[tuple[str, Floats, di
             codes = {level: float(levels.index(level)) for level in _in_order(cohort, name, levels)}
         elif len(distinct := np.unique(values[~np.isnan(values)])) <= 2:
             codes = {f"{value:g}": value for value in distinct}
-        yield variable_name(cohort, name), values, codes
+        yield cohort.label(name), values, codes
     site = getattr(cohort.sites, "name", None) or "site"
     if aligned.sites is not None and site not in confounds.names:
         codes = {str(level): float(i) for i, level in enumerate(aligned.sites.categories)}
         yield (
-            variable_name(cohort, site),
+            cohort.label(site),
             np.where(aligned.sites.codes < 0, np.nan, aligned.sites.codes),
             codes,
         )
@@ -153,7 +152,7 @@ def _moments(values: Floats, weights: Floats) -> _Cell:
 
 
 def _levels(flags: list[Bools], known: Bools, weights: Floats) -> list[_Cell]:
-    """The commonest level is counted with any hidden ones, so that even its rounding tells nothing of them."""
+    """The commonest level is counted with any hidden ones, so that its rounding tells nothing of them."""
     counts = [int(flag.sum()) for flag in flags]
     hidden, commonest = sum(count for count in counts if count < SMALLEST_COUNT), np.argmax(counts)
     cells = []

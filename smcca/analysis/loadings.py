@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from smcca.analysis.names import variable_name
 from smcca.cohort.cohort import Cohort
 from smcca.errors import DataError
 from smcca.models.base import Model
@@ -39,7 +38,7 @@ def loadings_table(model: Model, cohort: Cohort, draws: "Bootstrap | None" = Non
             "side": np.array(solution.sides, dtype=object)[solution.side],
             "block": blocks,
             "variable": pd.Index(columns, tupleize_cols=False),
-            "label": [variable_name(cohort, column) for column in columns],
+            "label": [cohort.label(column) for column in columns],
         }
     )
     parts = [

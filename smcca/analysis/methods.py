@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from smcca import __version__
-from smcca.analysis.names import block_name, side_descriptions, variable_name
+from smcca.analysis.names import side_descriptions
 from smcca.analysis.references import references
 from smcca.display import Paragraph, Part, Shown
-from smcca.words import counted, series
 from smcca.models.base import Model
 from smcca.models.cca import PLS
 from smcca.models.criteria import Sparse
 from smcca.models.multiset import MultisetCCA
 from smcca.models.settings import is_cv
 from smcca.models.tuning import N_FOLDS
+from smcca.words import counted, series
 
 if TYPE_CHECKING:
     from smcca.analysis.analysis import Analysis
@@ -131,9 +131,9 @@ def data_paragraph(analysis: "Analysis") -> str:
     elif model.screen:
         parts.append(f"{_screening(model)}; none had to be left out.")
     steps = solution.scorer.steps
-    if ranked := [block_name(study, block.name) for block in steps.blocks if block.rank_normal]:
+    if ranked := [study.block_label(block.name) for block in steps.blocks if block.rank_normal]:
         parts.append(f"A rank-based inverse normal transform was applied to {series(ranked)}.")
-    if names := dict.fromkeys(_term(variable_name(study, name)) for name in steps.design.names):
+    if names := dict.fromkeys(_term(study.label(name)) for name in steps.design.names):
         parts.append(f"Each variable was adjusted by linear regression for {series(names, 25)}.")
         if len(steps.design.indicators):
             parts.append("A missing confound was set to its mean and given an indicator.")

@@ -21,17 +21,16 @@ def sentence(text: str) -> str:
 
 
 def variable_name(cohort: Cohort, column: Hashable) -> str:
-    labels = cohort.labels or {}
-    return labels.get(column) or labels.get(str(column)) or str(column)
+    return cohort.label(column)
 
 
 def block_name(cohort: Cohort, block: str) -> str:
-    return cohort.origin.block_labels.get(block, block)
+    return cohort.block_label(block)
 
 
 def side_names(cohort: Cohort, model: Model) -> list[str]:
     """X and Y, or in a multiset model the sets' labels."""
-    return [block_name(cohort, side) for side in model.solution.sides]
+    return [cohort.block_label(side) for side in model.solution.sides]
 
 
 def side_descriptions(cohort: Cohort, model: Model) -> list[str]:
@@ -39,7 +38,7 @@ def side_descriptions(cohort: Cohort, model: Model) -> list[str]:
     blocks = model.solution.scorer.steps.blocks
     sides = [[block for block in blocks if block.side == side] for side in range(len(model.solution.sides))]
     return [
-        f"{series((block_name(cohort, block.name) for block in side), 12)} "
+        f"{series((cohort.block_label(block.name) for block in side), 12)} "
         f"({counted(sum(len(block.kept) for block in side), 'variable')})"
         for side in sides
     ]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smcca.analysis.names import modes_text, sentence, variable_name
+from smcca.analysis.names import modes_text, sentence
 from smcca.models.criteria import Dense
 from smcca.words import counted, series
 
@@ -25,7 +25,7 @@ def notices(analysis: "Analysis") -> Iterator[str]:
 def _of_data(analysis: "Analysis") -> Iterator[str]:
     model = analysis.model
     if dropped := model.solution.dropped:
-        named = [f"{variable_name(analysis.cohort, column)} ({why})" for _, column, why in dropped]
+        named = [f"{analysis.cohort.label(column)} ({why})" for _, column, why in dropped]
         verb = "was" if len(dropped) == 1 else "were"
         yield f"{counted(len(dropped), 'variable')} {verb} left out: {series(named, 3)}."
     if (lost := model.counts_.missing_confound / model.counts_.enrolled) > 1 / 4:
@@ -52,8 +52,9 @@ def _of_modes(analysis: "Analysis") -> Iterator[str]:
             tied[-1] == analysis.fitted.n_modes < most_modes(analysis)
         )
         yield sentence(
-            f"{modes_text(tied)} {'is' if len(tied) == 1 else 'are'} near-tied with a neighbouring mode{unseen}. "
-            "Another sample could swap or blend them, so do not rely on their order or their loadings' intervals"
+            f"{modes_text(tied)} {'is' if len(tied) == 1 else 'are'} near-tied with a neighbouring "
+            f"mode{unseen}. Another sample could swap or blend them, so do not rely on their order or their "
+            "loadings' intervals"
         )
     if modes := [mode for mode in real if analysis.test.poor_match[mode - 1] and mode not in tied]:
         yield (

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from smcca.analysis.names import block_name
 from smcca.arrays import Bools, Ints
 from smcca.cohort.cohort import Cohort
 from smcca.cohort.deconfound import pattern_codes
@@ -66,8 +65,7 @@ class Tally:
         rows: Ints | None = None,
     ) -> "Tally":
         """Of a cohort alone, or with a fit's `counts` and the positions in `aligned` of those analysed."""
-        if aligned is None:
-            aligned = cohort.as_given().aligned({"all": list(cohort.blocks)})
+        aligned = cohort.given if aligned is None else aligned
         present, origin = aligned.present(), cohort.origin
         ledger = origin.ledger[origin.ledger["unit"] == "participants"]
         filtered = dict(zip(ledger["reason"], ledger["count"], strict=True))
@@ -94,7 +92,7 @@ class Tally:
         return cls(
             {stage: reasons for stage, reasons in losses.items() if reasons},
             last,
-            [block_name(cohort, block.name) for block in aligned.blocks],
+            [cohort.block_label(block.name) for block in aligned.blocks],
             present[first[order]],
             sizes[order],
             any_small([*analysed, *(sizes - analysed), enrolled - len(aligned)]),

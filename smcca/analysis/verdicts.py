@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smcca.analysis.names import block_name, modes_text, sentence
+from smcca.analysis.names import modes_text, sentence
 from smcca.arrays import Floats
 from smcca.display import Captioned, Paragraph, number_text, p_text
 from smcca.words import series
@@ -196,7 +196,7 @@ def mode_meaning(analysis: "Analysis", mode: int, most: int = 2) -> str:
     table, sides, lead = analysis.loadings[analysis.loadings["mode"] == mode], list(analysis.sides), "links"
     if len(sides) > 2 and analysis.held_out is not None:
         sides = list(analysis.held_out.pairs[mode].idxmax())
-        lead = f"is strongest between {series(block_name(analysis.cohort, s) for s in sides)}, where it links"
+        lead = f"is strongest between {series(analysis.cohort.block_label(s) for s in sides)}, where it links"
     described = []
     for side in sides[:2]:
         rows = table[table["side"] == side]

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from smcca.analysis.sensitivity import sensitivity_table, sensitivity_text
+from smcca.analysis.sufficiency import sufficiency, sufficiency_text
 
 import smcca
 from smcca.analysis import sensitivity, verdicts
-from smcca.analysis.sensitivity import sensitivity_table, sensitivity_text
-from smcca.analysis.sufficiency import sufficiency, sufficiency_text
 from smcca.planning.sample_size import overlap_needed
 from tests.examples import confounds_for, linked, with_gaps
 

@@ -4,13 +4,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
-
 from smcca.analysis.manuscript import methods
 from smcca.analysis.manuscript.characteristics import characteristics
 from smcca.analysis.manuscript.flow import participant_flow
 from smcca.analysis.manuscript.masking import masked_message, partition
 from smcca.analysis.manuscript.missingness import block_table, pattern_table
 from smcca.analysis.manuscript.references import references
+
 from smcca.covariance.methods import METHODS
 from tests.examples import confounds_for, linked
 

@@ -7,7 +7,7 @@ from smcca.analysis import loadings as loadings_of
 from smcca.analysis import verdicts
 from smcca.analysis.analysis import Analysis
 from smcca.analysis.methods import folds_text, model_name
-from smcca.analysis.names import block_name, side_names
+from smcca.analysis.names import side_names
 from smcca.analysis.notices import most_modes
 from smcca.analysis.sections.section import Parts, section
 from smcca.analysis.tally import published
@@ -65,7 +65,7 @@ def sizes(analysis: Analysis) -> Parts:
         yield _of_scores(analysis)
     if len(analysis.sides) > 2 and held_out:
         names = [
-            " \N{EN DASH} ".join(block_name(analysis.cohort, s) for s in pair)
+            " \N{EN DASH} ".join(analysis.cohort.block_label(s) for s in pair)
             for pair in held_out.pairs.index
         ]
         pairs = held_out.pairs.set_axis(pd.Index(names, name="Pair")).add_prefix("Mode ")

@@ -4,7 +4,7 @@ import pandas as pd
 
 from smcca.analysis.analysis import Analysis
 from smcca.analysis.characteristics import characteristics, imbalance_text
-from smcca.analysis.names import block_name, side_descriptions, variable_name
+from smcca.analysis.names import side_descriptions
 from smcca.analysis.sections.section import Parts, section
 from smcca.analysis.tally import ROUNDING
 from smcca.cohort.checks import together
@@ -50,12 +50,12 @@ def participants(analysis: Analysis) -> Parts:
 def _left_out(analysis: Analysis) -> pd.DataFrame:
     cohort = analysis.cohort
     rows = [
-        (block_name(cohort, source), f"{unit.capitalize()}: {n if unit == 'columns' else count_text(n)}", why)
+        (cohort.block_label(source), f"{unit.capitalize()}: {n if unit == 'columns' else count_text(n)}", why)
         for source, unit, n, why in cohort.origin.ledger.itertuples(index=False)
         if unit != "participants"
     ]
     rows += [
-        (block_name(cohort, block), variable_name(cohort, variable), why[:1].upper() + why[1:])
+        (cohort.block_label(block), cohort.label(variable), why[:1].upper() + why[1:])
         for block, variable, why in analysis.model.solution.dropped
     ]
     return pd.DataFrame(rows, columns=["From", "Left out", "Why"])
@@ -106,7 +106,7 @@ def overlaps(analysis: Analysis) -> Parts:
     """For three blocks or more, how many of those analysed have each pair."""
     analysed = analysis.fitted.prepared.cohort
     if len(analysed.blocks) > 2:
-        names = [block_name(analysis.cohort, block.name) for block in analysed.blocks]
+        names = [analysis.cohort.block_label(block.name) for block in analysed.blocks]
         table = pd.DataFrame(together(analysed.present()), pd.Index(names, name="Block"), names)
         caption = "Participants analysed who have both blocks."
         yield Captioned(table.map(analysis.counts.detail), caption, name="overlaps", folded=len(names) > 4)

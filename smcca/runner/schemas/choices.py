@@ -1,15 +1,10 @@
 """The settings that choose a model. Notebook settings inherit from these."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-import smcca
 from smcca.runner.settings import Scalar, Section
-
-if TYPE_CHECKING:
-    from smcca.models.base import Model
 
 Missing = Literal[
     "shrunk-em", "exact-em", "mean+em", "softimpute+em", "mice+em", "mean", "softimpute", "mice", "pairwise"
@@ -18,12 +13,12 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Bound = Annotated[float, Field(gt=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 
-# Each method's class, and the settings that not every method has.
-_MODELS = {
-    "cca": ("CCA", ["ridge", "n_pcs"]),
-    "pls": ("PLS", ["scale", "n_pcs"]),
-    "sparse-cca": ("SparseCCA", ["l1_bound"]),
-    "multiset": ("MultisetCCA", ["ridge", "n_pcs"]),
+# The settings that not every method has.
+_OWN = {
+    "cca": ["ridge", "n_pcs"],
+    "pls": ["scale", "n_pcs"],
+    "sparse-cca": ["l1_bound"],
+    "multiset": ["ridge", "n_pcs"],
 }
 _SHARED = ["n_components", "missing", "rows", "missing_confounds"]
 
@@ -53,7 +48,8 @@ class ModelChoices(Section):
         "all", description="`complete-blocks` drops participants who lack any block."
     )
     missing_confounds: Literal["drop", "keep"] = Field(
-        "drop", description="`keep` gives a missing confound the mean and an indicator of its own."
+        "drop",
+        description="`keep` makes a missing confound a gap in the likelihood of `shrunk-em` or `exact-em`.",
     )
     ridge: Share | list[Share] | Literal["cv"] = Field(
         0.0, description="For `cca` and `multiset`: from 0 to 1 (PLS), one for each side, or `cv`."
@@ -73,21 +69,12 @@ class ModelChoices(Section):
     def _settings_suit_the_method(self) -> Self:
         for name in ("ridge", "n_pcs", "l1_bound", "scale"):
             value = getattr(self, name)
-            if name not in _MODELS[self.method][1] and value != ModelChoices.model_fields[name].default:
-                users = " or ".join(method for method, (_, own) in _MODELS.items() if name in own)
+            if name not in _OWN[self.method] and value != ModelChoices.model_fields[name].default:
+                users = " or ".join(method for method, own in _OWN.items() if name in own)
                 raise ValueError(f"`{name}` is for `method` {users}, not {self.method}. Remove one of them.")
-            if self.method == "multiset" and value == "cv":
-                raise ValueError(f"`{name}` cannot be tuned for `method` multiset. Give a number.")
         return self
 
-    def unfitted(self, rank_normal: Collection[str], seed: int) -> "Model":
-        """The model. `rank_normal` names those of its blocks that are to be transformed."""
-        kind, own = _MODELS[self.method]
-        options: dict[str, Any] = {name: getattr(self, name) for name in (*_SHARED, *own)}
-        return getattr(smcca, kind)(
-            missing_options=self.missing_options or None,
-            rank_normal=list(rank_normal),
-            screen=self.screen and smcca.Screen(**self.screen.model_dump()),
-            random_state=seed,
-            **options,
-        )
+    def model_options(self) -> dict[str, Any]:
+        """The settings that the method's class takes as they are: all but `screen` and the seed."""
+        options = {name: getattr(self, name) for name in (*_SHARED, *_OWN[self.method])}
+        return options | {"missing_options": self.missing_options or None}

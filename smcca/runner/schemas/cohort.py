@@ -8,13 +8,13 @@ from pydantic import Field, model_validator
 from smcca.data.spec import Names, StudySpec
 from smcca.runner.schemas.choices import ModelChoices
 from smcca.runner.settings import BaseSettings, Section
-from smcca.runner.shipped import suggest
+from smcca.settings.validation import suggest
 
 
 class PalmMatrix(Section):
-    """A row for each participant and a column for each permutation."""
+    """Permutations from PALM."""
 
-    file: Path = Field(description="The CSV as PALM saves it: no header, and rows in the blocks' order.")
+    file: Path = Field(description="PALM's CSV: no header, and participants in the blocks' order.")
     id: str | None = Field(None, description="If you add a header and a column of IDs: that column's name.")
 
 
@@ -34,10 +34,12 @@ class Settings(ModelChoices, StudySpec, BaseSettings):
         0.05, gt=0, lt=1, description="The family-wise level at which a mode is called real."
     )
     n_splits: int = Field(
-        5, ge=2, description="Folds for cross-validation. With `sites`, each site is a fold."
+        5, ge=2, le=1_000, description="Random folds. Any `sites` are held out in turn too."
     )
-    n_repeats: int = Field(1, ge=1, description="How many times the folds are dealt.")
-    n_bootstrap: int = Field(200, ge=0, description="Draws for the loadings' intervals; 0 for none.")
+    n_repeats: int = Field(1, ge=1, le=1_000, description="How many times the folds are dealt.")
+    n_bootstrap: int = Field(
+        200, ge=0, le=100_000, description="Draws for the loadings' intervals; 0 for none."
+    )
     stability: bool = Field(True, description="Refit on subsamples, to judge whether loadings replicate.")
     sensitivity: bool = Field(True, description="Repeat the analysis under other choices.")
     n_loadings: int = Field(10, ge=1, le=40, description="How many of each side's loadings a figure shows.")
@@ -71,9 +73,7 @@ class Settings(ModelChoices, StudySpec, BaseSettings):
             )
         return self
 
-    def sides(self) -> dict[str, list[str]]:
-        """Each side's name and its blocks."""
+    def used(self) -> Self:
+        """These settings without the blocks that are on neither side."""
         names = [*self.x, *self.y] or list(self.blocks)
-        if self.method == "multiset":
-            return {name: [name] for name in names}
-        return {"X": self.x or names[:1], "Y": self.y or names[1:]}
+        return self.model_copy(update={"blocks": {name: self.blocks[name] for name in names}})
