@@ -41,5 +41,5 @@ _HOMES = {
     "stability": "inference.stability",
     "weakest_correlation": "planning.sample_size",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name, home in _HOMES.items() if not home.endswith("/")]
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

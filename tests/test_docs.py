@@ -1,4 +1,4 @@
-"""Every example in the manual runs, and every link leads somewhere."""
+"""Every example in the manual runs, as does each in a released manual, and every link leads somewhere."""
 
 import re
 import shlex
@@ -11,12 +11,13 @@ from typer.testing import CliRunner
 import smcca
 from smcca.cli import app
 from smcca.limits import LIMITS
-from smcca.runner.params import Run
+from smcca.runner.params import Run, plan_runs
 from smcca.settings.files import find_params, read_params
 from smcca.settings.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RELEASED = ROOT / "tests" / "released"
 
 
 def blocks(page, language):
@@ -26,7 +27,11 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.name)
+    """Today's pages, and each released one whose examples are not all in today's."""
+    pages = [page for page in PAGES if blocks(page, language)]
+    current = [blocks(page, language) for page in pages]
+    pages += [p for p in sorted(RELEASED.glob("*/manual/*.md")) if blocks(p, language) not in [[], *current]]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
 @pages_with("python")
@@ -43,7 +48,7 @@ def test_links_lead_to_files(page):
 
 def test_the_api_page_names_everything_public():
     text = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    assert [name for name in smcca.__all__ if name not in text or getattr(smcca, name) is None] == []
+    assert [name for name in dir(smcca) if name not in text or getattr(smcca, name) is None] == []
 
 
 def test_the_stated_limits_are_the_enforced_ones():
@@ -59,6 +64,11 @@ def test_params_examples_are_valid(page, tmp_path):
         values = parse_yaml(text, page.name)
         values = values if "notebook" in values else base | values
         assert Run("example", tmp_path / "example.yaml", values).settings().notebook == values["notebook"]
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/params/*.yaml")), ids=lambda path: path.name)
+def test_released_params_files_are_valid(path):
+    assert {run.settings().notebook for run in plan_runs(str(path))} == {read_params(path)["notebook"]}
 
 
 @pages_with("text")

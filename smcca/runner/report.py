@@ -181,7 +181,7 @@ class Report:
         """Show a figure and write it to figures/NAME.svg. `alt` describes it to a screen reader."""
         from smcca.plot.figure import svg_text
 
-        svg = svg_text(drawn.figure.figure, self._synthetic)  # type: ignore[union-attr, arg-type]
+        svg = svg_text(drawn.figure.figure, self._synthetic)
         path = self._keep("figures", name, "svg", lambda: svg)
         source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
         image = f'<img alt="{escape(alt or caption)}" src="{source}">'

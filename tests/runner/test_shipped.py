@@ -18,6 +18,7 @@ from tools.examples import EXAMPLES
 from tools.notebooks import NAMES, NOTEBOOKS, refresh
 from tools.params_page import PAGE, page_text
 
+BOUNDED_BY_THE_DATA = {"array", "instance", "n_components", "n_pcs"}
 each_notebook = pytest.mark.parametrize("name", notebook_names())
 
 
@@ -80,6 +81,20 @@ def test_every_setting_is_described(name):
             assert field.description, f"{model.__name__}.{key}"
             models.extend(models_in(field.annotation))
     assert issubclass(models[0], BaseSettings)
+
+
+@each_notebook
+def test_every_count_has_a_limit(name):
+    """So that a slip such as `n_bootstrap: 1000000000` is refused before it fills the memory."""
+    schema = schema_of(name).model_json_schema()
+
+    def unbounded(kind):
+        members = [*kind.get("anyOf", []), *([kind["items"]] if "items" in kind else [])]
+        return (kind.get("type") == "integer" and "maximum" not in kind) or any(map(unbounded, members))
+
+    models = [schema, *schema.get("$defs", {}).values()]
+    counts = {key for model in models for key, kind in model.get("properties", {}).items() if unbounded(kind)}
+    assert counts - BOUNDED_BY_THE_DATA == set()
 
 
 @pytest.mark.parametrize("name", shipped_params())

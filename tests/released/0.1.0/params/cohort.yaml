@@ -1,0 +1,48 @@
+# A template for your own files: link two sets of sub-studies, one table each
+#
+# Edit the lines below, then run:  smcca report cohort.yaml
+# Paths are relative to this file. To see a finished report first, run:  smcca report nhanes
+notebook: cohort
+title: Seafood and serum fatty acids
+
+# The column that identifies a participant in every file. Rows are joined on it, in any order.
+id: SEQN
+
+# One block for each sub-study: CSV, TSV, Parquet, Excel, SAS, Stata or SPSS.
+# Someone who did not take part may have an empty row, or none.
+blocks:
+  seafood:
+    file: seafood.csv             # with no `columns`, every column but the ID
+    transform: rank-normal        # for skewed variables; remove it to keep the values as they are
+  fatty_acids:
+    file: fatty_acids.csv
+    columns: ["LBX*"]             # names or patterns; `exclude` works the same way
+    missing_codes: [-999]         # values that mean missing, besides blanks and NA
+    label: Serum fatty acids      # its name in the report
+
+# The two sides. Each may have several blocks.
+x: [seafood]
+y: [fatty_acids]
+
+# What to adjust for. Include whatever decides who took part, such as age or site.
+# Text columns are categories. Remove these lines to adjust for nothing.
+confounds:
+  file: confounds.csv
+  terms: [age, sex, bmi, smoking, age^2, age*sex, age^2*sex]
+
+# Related participants make p-values too small unless you say who they are.
+# groups: {file: families.csv, column: family}
+
+# To hold out one site at a time. List the site among the confounds too.
+# sites: {file: confounds.csv, column: site}
+
+# To study some participants only.
+# filters: [{file: confounds.csv, column: age, min: 40}]
+
+# Readable names for figures: a table with the columns `variable` and `label`.
+# labels: labels.csv
+
+method: cca                       # or pls, sparse-cca, multiset
+missing: shrunk-em                # how gaps are handled
+n_components: 3                   # at most the number of variables on the smaller side
+seed: 0
