@@ -1,64 +1,188 @@
-"""Figures of whether the modes are real and how large they are."""
+"""Figures of whether the modes are real, how large they are, and whether they would replicate."""
 
-import math
-import textwrap
+from itertools import cycle
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullLocator
 
 from smcca.analysis.analysis import Analysis
+from smcca.analysis.verdicts import STABLE
+from smcca.display import p_text
+from smcca.errors import DataError
 from smcca.inference.significance import Significance
-from smcca.plot.theme import BLUE, GREY, INK, ORANGE, panels
-from smcca.tables import p_text
+from smcca.plot.figure import legend_below, panels, themed
+from smcca.plot.rows import intervals, named_rows
+from smcca.plot.sides import checked, side_title
+from smcca.plot.theme import BLUE, GREEN, GREY, INK, ORANGE, PALE, PALETTE, label
 
-_MOST_NULLS = 6
-_MOST_SIZES = 20
-_APART = {"wspace": 0.08}
-
-
-def null_figure(test: Significance) -> Figure:
-    """For each mode, the observed statistic beside a histogram of the resampled ones."""
-    k = min(len(test.p_values), _MOST_NULLS)
-    rows, columns = math.ceil(k / 3), min(k, 3)
-    figure, grid = panels(rows, columns, 0.35 + 1.65 * rows, squeeze=False, sharex=True, gridspec_kw=_APART)
-    for mode, axes in enumerate(grid.flat):
-        if mode >= k:
-            axes.set_axis_off()
-            continue
-        axes.stairs(*np.histogram(test.null[:, mode], 24), fill=True, color=GREY, label="Sides unrelated")
-        axes.axvline(test.observed[mode], color=BLUE, linewidth=2, label="Observed")
-        axes.set(title=f"Mode {mode + 1}: {p_text(test.p_values[mode])}", yticks=[])
-        axes.spines["left"].set_visible(False)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.tick_params(labelbottom=True)
-        if mode + columns >= k:
-            axes.set_xlabel(textwrap.fill(test.statistic[:1].upper() + test.statistic[1:], 30))
-    grid[0, 0].set_xlim(left=min(0, test.null[:, :k].min(), test.observed[:k].min()))
-    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
-    return figure
+_MOST_MODES = 10
+_MOST_CURVES = 3
+_DASHES = ["-", "--", ":", "-."]
 
 
-def size_figure(analysis: Analysis) -> Figure:
-    """For each mode, its in-sample and held-out correlations, each over what noise gives."""
-    held_out, k = analysis.held_out, min(len(analysis.modes), _MOST_SIZES)
-    at = np.arange(1, k + 1)
-    folds = held_out.folds[held_out.folds["mode"] <= k]
-    figure, (inside, outside) = panels(1, 2, 1.2 + 0.3 * k, sharex=True, sharey=True, gridspec_kw=_APART)
-    band = {"height": 0.5, "color": "#D8DDE3", "linewidth": 0}
-    inside.barh(at, analysis.noise[:k], **band, label="What noise gives")
-    inside.plot(analysis.model.correlations_[:k], at, "o", color=ORANGE, markersize=7)
-    outside.barh(at, 2 * held_out.noise[:k], left=-held_out.noise[:k], **band)
-    outside.plot(
-        folds["held_out"], folds["mode"], "|", color=INK, markersize=11, markeredgewidth=0.8, label="One fold"
+@themed
+def null(analysis: Analysis | Significance, *, ax: Axes | None = None) -> Axes:
+    """For each of the first 10 modes, the test's statistic beside its values with the link broken.
+
+    Parameters
+    ----------
+    analysis : Analysis, or the result of `smcca.significance`
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure, or `ax` if it was given
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=300, px=4, py=3, sigma_u=0.5)
+    >>> analysis = smcca.analyse(smcca.Cohort({"brain": data.X, "blood": data.Y}), n_bootstrap=20)
+    >>> figure = smcca.plot.null(analysis)
+    """
+    test = analysis if isinstance(analysis, Significance) else checked(analysis, "test").test
+    names = [f"Mode {mode}" for mode in range(1, min(len(test.p_values), _MOST_MODES) + 1)]
+    ax, at = named_rows(ax, [("", names)], 1.0, pitch=0.5)
+    for k, y in enumerate(at):
+        counts, edges = np.histogram(test.null[:, k], 24)
+        heights = y + 0.35 - 0.7 * counts / counts.max()
+        ax.stairs(heights, edges, baseline=y + 0.35, fill=True, color=GREY, label="Link broken" * (k == 0))
+        place = {"textcoords": "offset points", "xycoords": ax.get_yaxis_transform(), "va": "center"}
+        ax.annotate(p_text(test.p_values[k]), (1, y), (4, 0), **place)
+    ax.vlines(test.observed[: len(at)], at - 0.4, at + 0.4, color=BLUE, linewidth=2, label="Observed")
+    ax.grid(visible=False, axis="y")
+    ax.set_xlabel(label(test.statistic[:1].upper() + test.statistic[1:], 46, lines=2))
+    legend_below(ax)
+    return ax
+
+
+@themed
+def strength(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
+    """For each of the first 10 modes: r with its 95% interval, and the in-sample and held-out correlations.
+
+    Each of those two lies on a band of what noise gives: its mean in sample, and its 95% limit held out.
+    A hollow r is that of a mode that did not pass its test.
+
+    Parameters
+    ----------
+    analysis : Analysis
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure, or `ax` if it was given
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=300, px=4, py=3, sigma_u=0.5)
+    >>> analysis = smcca.analyse(smcca.Cohort({"brain": data.X, "blood": data.Y}), n_bootstrap=20)
+    >>> figure = smcca.plot.strength(analysis)
+    """
+    table = checked(analysis, "strength").strength.head(_MOST_MODES)
+    ax, at = named_rows(ax, [("", [f"Mode {mode}" for mode in table.index])], 1.1, pitch=0.6)
+    band: dict[str, Any] = {"height": 0.19, "color": PALE, "linewidth": 0}
+    if table["r"].notna().any():
+        intervals(
+            ax, at - 0.24, table, "r", BLUE, table.index.isin(analysis.real), label="r, with 95% interval"
+        )
+    ax.plot(table["in_sample"], at, "s", color=ORANGE, markersize=5, label="In sample")
+    ax.barh(at, analysis.noise[: len(at)], **band, label="What noise gives")
+    if analysis.held_out is not None:
+        noise, sites = analysis.held_out.noise[: len(at)], "held_out_random" in table
+        ax.barh(at + 0.24, 2 * noise, left=-noise, **band)
+        marks: dict[str, Any] = {"color": GREEN, "markersize": 5}
+        ax.plot(table["held_out"], at + 0.24, "D", **marks, label="Held out" + ", by site" * sites)
+        if sites:
+            ax.plot(table["held_out_random"], at + 0.24, "x", **marks, label="Held out, at random")
+    ax.grid(visible=False, axis="y")
+    for y in at[1:] - 0.5:
+        ax.axhline(y, color=PALE, linewidth=0.6)
+    ax.use_sticky_edges = False
+    ax.set_xlabel("Correlation between the sides")
+    legend_below(ax, ncols=2)
+    return ax
+
+
+@themed
+def stability(analysis: Analysis) -> Figure:
+    """How the first 3 modes change with the number of participants, as in Helmer et al. (2020), Figure 5.
+
+    Fits to separate subsamples are compared by the absolute cosine of their loadings, and of their weights.
+    The last panel compares the weights with their side's first principal component.
+
+    Parameters
+    ----------
+    analysis : Analysis
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=300, px=4, py=3, sigma_u=0.5)
+    >>> analysis = smcca.analyse(smcca.Cohort({"brain": data.X, "blood": data.Y}), n_bootstrap=20)
+    >>> figure = smcca.plot.stability(analysis)
+    """
+    if checked(analysis, "stability").stability is None:
+        raise DataError(f"This analysis has no check of stability. {analysis.why_not['stability']}")
+    curves = analysis.stability.curves.query(f"mode <= {_MOST_CURVES}")  # type: ignore[union-attr]
+    modes, n_sides = curves["mode"].unique(), len(analysis.sides)
+    keys = {
+        f"Mode {mode}": Line2D([], [], color=c, linewidth=3) for mode, c in zip(modes, PALETTE, strict=False)
+    }
+    if n_sides <= len(_DASHES):
+        for side in range(n_sides):
+            keys[side_title(analysis, side)] = Line2D([], [], color=INK, linestyle=_DASHES[side])  # type: ignore[arg-type]
+    figure, grid = panels(2, 2, 4.1 + 0.2 * ((len(keys) + 1) // 2), sharex=True)
+    lines = {
+        "Correlation": curves[["held_out", "in_sample"]],
+        "Loadings agree": curves.filter(like="loading_similarity"),
+        "Weights agree": curves.filter(like="weight_similarity"),
+        "Weights follow PC 1": curves.filter(like="pc1_similarity"),
+    }
+    for axes, (title, values) in zip(grid.flat, lines.items(), strict=True):
+        first = title == "Correlation"
+        looks = (
+            [{"marker": "o"}, {"marker": "o", "mfc": "white"}]
+            if first
+            else [{"marker": ".", "ls": d} for d in _DASHES]
+        )
+        for mode, colour in zip(modes, PALETTE, strict=False):
+            rows = curves["mode"] == mode
+            for column, look in zip(values, cycle(looks)):
+                axes.plot(
+                    curves["size"][rows], values[column][rows], color=colour, markersize=4, lw=1.2, **look
+                )
+        axes.set(title=title, xscale="log", ylim=None if first else (0, 1.04))
+    marks = [Line2D([], [], color=INK, marker="o", mfc=face, markersize=4, ls="") for face in ("white", INK)]
+    grid[0, 0].legend(
+        marks,
+        ["In sample", "Held out"],
+        ncols=2,
+        loc="upper center",
+        columnspacing=0.2,
+        handlelength=1,
+        borderpad=0,
     )
-    outside.plot(held_out.correlations[:k], at, "o", color=BLUE, markersize=7, label="Mean of folds")
-    for axes, title in ((inside, "In sample"), (outside, "Held out")):
-        axes.axvline(0, color=GREY, linewidth=0.8)
-        axes.set(title=title, xlabel="Correlation")
-        axes.spines["left"].set_visible(False)
-        axes.tick_params(axis="y", length=0)
-    inside.set_yticks(at, [f"Mode {mode}" for mode in at])
-    inside.set_ylim(k + 0.55, 0.45)
-    figure.legend(loc="outside lower center", ncols=3)
+    low, high = min(grid[0, 0].get_ylim()[0], 0), grid[0, 0].get_ylim()[1]
+    grid[0, 0].set_ylim(low, high + 0.2 * (high - low))
+    grid[0, 1].axhline(STABLE, color=GREY, linewidth=0.8, zorder=1)
+    keys["Stable"] = Line2D([], [], color=GREY, linewidth=0.8)
+    sizes = curves["size"]
+    grid[1, 0].set_xlim(sizes.min() / 1.5, sizes.max() * 1.5)
+    grid[1, 0].xaxis.set_major_locator(
+        LogLocator(subs=(1, 3) if sizes.max() > 3 * sizes.min() else (1, 2, 5))
+    )
+    grid[1, 0].xaxis.set_minor_locator(NullLocator())
+    grid[1, 0].xaxis.set_major_formatter(lambda n, _: f"{n / 1000:g}k" if n >= 1000 else f"{n:g}")
+    for axes in grid[1]:
+        axes.set_xlabel("Participants in a subsample")
+    legend_below(grid[0, 0], list(keys.values()), [label(name, 24) for name in keys], ncols=2)
     return figure
