@@ -18,7 +18,8 @@ from tools.examples import EXAMPLES
 from tools.notebooks import NAMES, NOTEBOOKS, refresh
 from tools.params_page import PAGE, page_text
 
-BOUNDED_BY_THE_DATA = {"array", "instance", "n_components", "n_pcs"}
+# These repeat nothing: the data, or the limits of a simulation, bound them.
+SIZES = {"array", "instance", "n", "n_components", "n_pcs", "px", "py"}
 each_notebook = pytest.mark.parametrize("name", notebook_names())
 
 
@@ -84,17 +85,17 @@ def test_every_setting_is_described(name):
 
 
 @each_notebook
-def test_every_count_has_a_limit(name):
+def test_every_repeat_count_has_a_limit(name):
     """So that a slip such as `n_bootstrap: 1000000000` is refused before it fills the memory."""
     schema = schema_of(name).model_json_schema()
 
     def unbounded(kind):
         members = [*kind.get("anyOf", []), *([kind["items"]] if "items" in kind else [])]
-        return (kind.get("type") == "integer" and "maximum" not in kind) or any(map(unbounded, members))
+        return (kind.get("type") == "integer" and not {"maximum", "exclusiveMaximum"} & kind.keys()) or any(map(unbounded, members))
 
     models = [schema, *schema.get("$defs", {}).values()]
     counts = {key for model in models for key, kind in model.get("properties", {}).items() if unbounded(kind)}
-    assert counts - BOUNDED_BY_THE_DATA == set()
+    assert counts - SIZES == set()
 
 
 @pytest.mark.parametrize("name", shipped_params())
