@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 
 from smcca.cohort import checks
+from smcca.cohort.adjustment import SITE, adjusted
 from smcca.cohort.align import Table, align_sides, with_ids
 from smcca.cohort.rank_normal import ranked
 from smcca.cohort.records import Aligned, Block
 from smcca.cohort.tails import far_from_normal
+from smcca.cohort.terms import Chosen
 from smcca.display import Captioned, Paragraph, Part, Shown, count_text
 from smcca.errors import DataError
 from smcca.words import counted, series
@@ -192,7 +194,8 @@ class Cohort(Shown):
             blocks = tuple(replace(self._transformed(given[name]), side=side) for name, side in placed)
             if any(block.maps for block in blocks):
                 checks.no_shared_variable(cohort)
-            self._cache[chosen] = replace(cohort, blocks=blocks)
+            cohort = replace(cohort, blocks=blocks)
+            self._cache[chosen] = adjusted(cohort) if self.adjust == "auto" else cohort
         return self._cache[chosen]
 
     def decisions(self, sides: Sides | None = None) -> Decisions:
@@ -203,7 +206,8 @@ class Cohort(Shown):
             for block in cohort.blocks
             if block.maps
         }
-        return Decisions(transformed, [])
+        terms = [term.describe(self.label) for term in cohort.confounds.terms if isinstance(term, Chosen)]
+        return Decisions(transformed, ["the sites"] * (SITE in cohort.confounds.names) + terms)
 
     @cached_property
     def _cache(self) -> dict[Hashable, Any]:

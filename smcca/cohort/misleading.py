@@ -60,8 +60,8 @@ def no_identifier(what: str, frame: pd.DataFrame, names: tuple[Hashable, ...], v
         return
     whole = np.flatnonzero(~(np.round(values[0]) < values[0]) & ~(np.round(values[0]) > values[0]))
     head = values[:_FEWEST, whole]
-    varied = (head[1:] != head[:-1]).any(axis=0) & (np.fmax.reduce(head) > 2)  # unlike genotypes
-    suspect = (head[1:] > head[:-1]).all(axis=0)
+    varied = (head[1:] != head[:-1]).any(axis=0) & ~(head <= 2).all(axis=0)  # unlike genotypes
+    suspect = np.asarray((head[1:] > head[:-1]).all(axis=0))
     if frame.index.dtype.kind in "iuf":
         suspect |= head[0] == frame.index[0]
     for j, rising in zip(whole[varied], suspect[varied], strict=True):

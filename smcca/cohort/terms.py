@@ -1,0 +1,116 @@
+"""Further columns made from the confounds: categories, splines and products. None holds anyone's value."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from smcca.arrays import Floats
+from smcca.cohort.confounds import Confounds
+from smcca.display import SMALLEST_COUNT
+from smcca.errors import DataError
+
+Labeller = Callable[[Hashable], str]
+
+
+def _column(confounds: Confounds, name: Hashable, text: bool = False) -> Floats:
+    at = confounds.names.index(name)
+    if (confounds.levels[at] is not None) != text:
+        raise DataError(f"The confound {name!r} is text in one data set and numeric in the other.")
+    return confounds.values[:, at]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A numeric confound about its mean, as a factor of a product."""
+
+    name: Hashable
+    centre: float
+
+    def columns(self, confounds: Confounds) -> Floats:
+        return _column(confounds, self.name)[:, None] - self.centre
+
+    def describe(self, label: Labeller) -> str:
+        return label(self.name)
+
+
+@dataclass(frozen=True)
+class Indicators:
+    """Some levels of a confound, as a factor of a product. Any other level is the reference."""
+
+    name: Hashable
+    levels: tuple[str, ...] | tuple[float, ...]
+
+    def columns(self, confounds: Confounds) -> Floats:
+        column = _column(confounds, self.name, text=isinstance(self.levels[0], str))[:, None]
+        spelt = confounds.levels[confounds.names.index(self.name)]
+        position = {level: i for i, level in enumerate(spelt or ())}
+        codes = self.levels if spelt is None else [position.get(str(level), -1) for level in self.levels]
+        return np.where(np.isnan(column), np.nan, column == np.array(codes))
+
+    def describe(self, label: Labeller) -> str:
+        return label(self.name)
+
+
+@dataclass(frozen=True)
+class Categories:
+    """An effect for each common value of a numeric confound. A rare or new value gets their linear trend."""
+
+    name: Hashable
+    values: tuple[float, ...]
+
+    def columns(self, confounds: Confounds) -> Floats:
+        column, values = _column(confounds, self.name)[:, None], np.array(self.values)
+        spread, same = values - values.mean(), column == values
+        trend = 1 / len(values) + (column - values.mean()) * spread / (spread @ spread)
+        return np.where(same.any(axis=1, keepdims=True), same, trend)[:, 1:-1]
+
+    def describe(self, label: Labeller) -> str:
+        return f"{label(self.name)} as categories"
+
+
+@dataclass(frozen=True)
+class Spline:
+    """What a natural cubic spline adds to a straight line. It is straight beyond its outer knots."""
+
+    name: Hashable
+    knots: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, name: Hashable, column: Floats, n_knots: int) -> "Spline | None":
+        """Knots at evenly spaced quantiles, each the mean of several values; None if under three differ."""
+        ordered, margin = np.sort(column), min(0.1, 0.2 / (n_knots - 1))
+        width = max(SMALLEST_COUNT, len(ordered) // 100)
+        starts = np.round(np.linspace(margin, 1 - margin, n_knots) * (len(ordered) - width)).astype(int)
+        knots = np.array([ordered[start : start + width].mean() for start in starts])
+        knots = knots[np.diff(knots, prepend=-np.inf) > 1e-6 * np.ptp(knots)]
+        return cls(name, tuple(knots.tolist())) if len(knots) > 2 else None
+
+    def columns(self, confounds: Confounds) -> Floats:
+        column = _column(confounds, self.name)
+        basis = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:-1], bc_type="natural")
+        inside = np.clip(column, self.knots[0], self.knots[-1])
+        slopes = basis([self.knots[0], self.knots[-1]], 1)
+        return np.asarray(basis(inside) + (column - inside)[:, None] * slopes[(column > inside).astype(int)])
+
+    def describe(self, label: Labeller) -> str:
+        return f"a spline of {label(self.name)}"
+
+
+@dataclass(frozen=True)
+class Product:
+    """Each column of one factor times each of another."""
+
+    first: Linear | Indicators | Spline
+    second: Linear | Indicators
+
+    def columns(self, confounds: Confounds) -> Floats:
+        first, second = self.first.columns(confounds), self.second.columns(confounds)
+        return (first[:, :, None] * second[:, None, :]).reshape(len(first), first.shape[1] * second.shape[1])
+
+    def describe(self, label: Labeller) -> str:
+        return f"{self.first.describe(label)} by {self.second.describe(label)}"
+
+
+Chosen = Categories | Spline | Product
