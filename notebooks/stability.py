@@ -1,3 +1,15 @@
+# ---
+# jupyter:
+#   jupytext:
+#     cell_metadata_filter: tags,-all
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # How stable are CCA and PLS?
 #
@@ -157,7 +169,7 @@ report.figure(
 #
 # The paper's calculator is a line fitted to such sizes, with random decays $a_x$ and $a_y$ for PLS:
 #
-# $$\ln n = b_0 - b_1 \ln r + b_2 \ln(p_x + p_y) - b_3 (a_x + a_y) .$$
+# $$\ln(n) = b_0 - b_1 \, \ln(r) + b_2 \, \ln(p_x + p_y) - b_3 \, (a_x + a_y) .$$
 #
 # To check it, we fit it to the weaker half of the correlations and predict the stronger half, and the
 # reverse. Its misses are why smcca simulates each design instead.

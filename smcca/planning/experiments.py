@@ -100,7 +100,7 @@ class Experiments:
             candidates = design.populations(2000, rng)
             distance = sum(abs(_degrees(side.weights[:, :, 0]) - 60) for side in (candidates.x, candidates.y))
             truth = candidates.take(np.full(n_draws, np.argmin(distance)))
-            for name, weights in list(_estimates(design, truth, rng).items())[1:]:
+            for name, weights in list(_estimates(design, truth, rng).items())[:-1]:
                 counts, edges = np.histogram(_degrees(weights), 24, (-45, 135))
                 columns = {"angle": (edges[1:] + edges[:-1]) / 2, "share": counts / n_draws}
                 tables.append(pd.DataFrame({"method": design.method, "estimate": name, **columns}))
@@ -210,7 +210,7 @@ def _x_weights(design: Design, truth: Populations, per_variable: float, rng: np.
 
 def _estimates(design: Design, truth: Populations, rng: np.random.Generator) -> dict[str, Floats]:
     found = {f"{ratio} per variable": _x_weights(design, truth, ratio, rng) for ratio in EXAMPLE_RATIOS}
-    return {"true weights": truth.x.weights[:, :, 0], **found}
+    return found | {"true weights": truth.x.weights[:, :, 0]}
 
 
 def _by_position(design: Design, estimate: str, position: str, value: str, rows: Floats) -> pd.DataFrame:

@@ -47,7 +47,7 @@ class Findings(Shown):
     @property
     def pc1_similarity(self) -> pd.Series:
         """Of the weights with the first component at the fewer samples, by method and by chance."""
-        first = self.profiles[self.profiles["component"] == 1].groupby("method").nth(1).set_index("method")
+        first = self.profiles.query("component == 1 and estimate == '5 per variable'").set_index("method")
         return pd.Series(
             {**first["similarity"], "random": random_similarity(self.profiles["component"].max())}
         )

@@ -83,7 +83,7 @@ class Review(Shown):
             "Can their weights be trusted?": f"The expected weight error is {self.error:g} or less for "
             f"{self.n_accurate:,} of the {counted(len(appraised), 'CCA')} that can be appraised. The median "
             f"is {median['weight_error']:.2f}, where 0 is perfect and 1 is unrelated to the truth.",
-            "Are the associations real?": "For Gaussian data, no association at all is compatible with "
+            "Are the associations real?": "If the data were Gaussian, the true correlation could be 0 in "
             f"{(appraised['r_true_low'] == 0).sum():,} of the {len(appraised):,}. The median reported "
             f"correlation is {median['r']:.2f}; noise alone would give {median['noise_r']:.2f}.",
         }

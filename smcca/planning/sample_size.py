@@ -144,7 +144,3 @@ def _answers(
             values[name], *ends = (convert(crossing.bound(z)) for z in (0, -_Z, _Z))
             intervals[name] = tuple(ends)
     return values, intervals
-
-
-def overlap_needed(px: int, py: int, r: float, method: str = "cca", decay: Any = 0) -> int | None:
-    return sample_size(px, py, min(r, R_RANGE[1]), method, decay).n if r >= 1e-3 else None

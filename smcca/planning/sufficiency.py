@@ -84,9 +84,8 @@ def sufficiency(
     Examples
     --------
     >>> import smcca
-    >>> from smcca.inference.fitted import Fitted
     >>> X, Y = smcca.GenerativeModel(8, 8, 0.5).sample(1000)
-    >>> found = sufficiency(Fitted.of_sides(smcca.CCA(1), X, Y, None, None), r=0.5)
+    >>> found = sufficiency(smcca.analyse(smcca.Cohort({"x": X, "y": Y})).fitted, r=0.5)
     >>> found.to_detect < found.to_read < found.available
     True
     """

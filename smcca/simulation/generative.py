@@ -114,11 +114,6 @@ def estimate_decay(data: ArrayLike, *, scale: bool = True, explained: float = 0.
     covariance = estimate_covariance(data).covariance.to_numpy()
     if scale:
         covariance = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
-    return covariance_decay(covariance, explained)
-
-
-def covariance_decay(covariance: Floats, explained: float = 0.9) -> float:
-    """`estimate_decay` for a side whose covariance is known. It lies within what the model accepts."""
     variances = np.linalg.eigvalsh(covariance)[::-1]
     variances = variances[variances > 1e-12 * variances[0]]
     if len(variances) < 2:
