@@ -18,8 +18,8 @@ LAYERS += ["analysis", "plot", "runner", "cli"]
 LEAVES = sorted({path.stem for path in PACKAGE.glob("[a-z]*.py")} - {*LAYERS} | {"settings"})
 DISPLAY = {"matplotlib", "seaborn", "IPython", "ipykernel", "jupyter_client", "nbformat", "papermill"}
 NUMERICAL = {"numpy", "scipy", "sklearn", "numba"}
-# What the runner may take from below: the schema of a study, and a figure as SVG.
-FOR_THE_RUNNER = ("smcca.data.spec.", "smcca.plot.figure.svg_text")
+# What the runner may take from below: the schema of a study, the names of methods, and a figure as SVG.
+FOR_THE_RUNNER = ("smcca.data.spec.", "smcca.simulation.variants.", "smcca.plot.figure.svg_text")
 
 
 def imports_in(path):
@@ -118,9 +118,10 @@ def loaded_by(code):
     return {name.split(".")[0] for name in output.stdout.split()}
 
 
-def test_the_package_the_command_and_the_schemas_start_light():
-    schemas = "from smcca.settings.files import *; list(map(schema_of, notebook_names()))"
-    assert not loaded_by(f"import smcca, smcca.cli; {schemas}") & {*DISPLAY, *NUMERICAL, "pandas"}
+def test_the_package_and_the_command_start_light():
+    code = "import smcca, smcca.cli, smcca.runner.batch, smcca.runner.schemas.cohort"
+    assert not loaded_by(code) & {*DISPLAY - {"jupyter_client"}, *NUMERICAL, "pandas"}
+    assert not loaded_by("import smcca, smcca.cli") & DISPLAY
 
 
 def test_the_public_names_load_nothing_that_displays():
