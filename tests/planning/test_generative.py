@@ -6,7 +6,6 @@ from scipy.linalg import eigh
 from scipy.stats import ortho_group
 
 import smcca
-from smcca.simulation.generative import covariance_decay
 
 
 def solve(covariance, px, method):
@@ -69,7 +68,7 @@ def test_decay_is_recovered_from_rotated_data_with_gaps():
     assert smcca.estimate_decay(x * np.geomspace(1, 1e3, 20)) == pytest.approx(
         smcca.estimate_decay(x), abs=1e-3
     )
-    assert covariance_decay(np.eye(1)) == covariance_decay(np.eye(5)) == 0
+    assert smcca.estimate_decay(x[:, :1]) == 0
 
 
 @pytest.mark.parametrize(
