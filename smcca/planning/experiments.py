@@ -58,7 +58,7 @@ class Experiments:
 
     def error_curves(self, per_variable: Sequence[float], n_draws: int = 200) -> pd.DataFrame:
         """What `sampling_error` reports, for each design at each number of samples per variable."""
-        return self._measure(_mean_errors, self._grid(), per_variable, n_draws)
+        return self._measure(_errors, self._grid(), per_variable, n_draws)
 
     def required_sizes(self, effort: float = 0.05) -> pd.DataFrame:
         """The n that each design needs: by criterion, for all that are required, and that per variable.
@@ -170,8 +170,13 @@ class Experiments:
         return sizes.assign(n=n, per_variable=n / sizes["variables"], cross_loading_ratio=ratios)
 
 
-def _mean_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> list[dict[str, Any]]:
-    means = simulate_draws(design, n, n_draws, partial(complete_fits, design), rng)[MEASURES].mean().to_dict()
+def mean_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> dict[str, float]:
+    """What `sampling_error` reports, by the quickest exact route."""
+    return simulate_draws(design, n, n_draws, partial(complete_fits, design), rng)[MEASURES].mean().to_dict()
+
+
+def _errors(design: Design, n: int, n_draws: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+    means = mean_errors(design, n, n_draws, rng)
     if design.px <= 2:  # the loadings of two variables always correlate perfectly
         means |= dict.fromkeys(["loading", "cross_loading"], math.nan)
     return [means]

@@ -19,7 +19,7 @@ _POWER_PRECISION = 0.003
 _STAND_IN_EFFORT = 0.15
 
 
-class Sample:
+class MonteCarlo:
     """Draws that are kept, and doubled on request. Each batch's seed is the same at every n and r."""
 
     def __init__(self, draw: Draw, seed: tuple[int, int], first: int, most: Callable[[float], float]) -> None:
@@ -40,7 +40,7 @@ class Sample:
             self._add(self.count)
         return affordable
 
-    def filled(self, effort: float) -> "Sample":
+    def filled(self, effort: float) -> "MonteCarlo":
         """With about 2,000 draws, or as many as `effort` affords."""
         while self.count < 2000 and self.grow(effort):
             pass
@@ -91,7 +91,7 @@ class Simulation:
             return self._error(criterion)[0]
         return float(np.mean(self._observed.values["log"] > self._null.quantile("log", 1 - ALPHA)[0]))
 
-    def _error(self, criterion: str) -> tuple[float, float, list[Sample]]:
+    def _error(self, criterion: str) -> tuple[float, float, list[MonteCarlo]]:
         """The mean, its standard error, and the samples worth growing, the noisier first."""
         if not self.design.has_gaps:
             return *self._complete.mean(criterion), [self._complete]
@@ -126,16 +126,16 @@ class Simulation:
             if not sum(sample.count < enough and sample.grow(effort) for sample in samples):
                 return critical - reached, se
 
-    def _sample(self, stream: int, draw: Draw) -> Sample:
+    def _sample(self, stream: int, draw: Draw) -> MonteCarlo:
         cost = microseconds_per_draw(self.design)
         if self.design.method == "cca":  # its draws are cheap only in bulk
             first, most = 256, max(5e5 / cost, 4096)
         else:
             first, most = 2 ** int(np.clip(math.log2(2e4 / cost), 4, 8)), max(1.2e6 / cost, 256)
-        return Sample(draw, (self._seed, stream), first, lambda effort: effort * min(most, 32_768))
+        return MonteCarlo(draw, (self._seed, stream), first, lambda effort: effort * min(most, 32_768))
 
     @cached_property
-    def _complete(self) -> Sample:
+    def _complete(self) -> MonteCarlo:
         def draw(count: int, rng: np.random.Generator) -> dict[str, Floats]:
             for_truth, for_fits, for_errors = rng.spawn(3)
             truth = self.design.populations(count, for_truth)
@@ -145,13 +145,13 @@ class Simulation:
         return self._sample(0, draw)
 
     @cached_property
-    def _thinned(self) -> Sample:
+    def _thinned(self) -> MonteCarlo:
         """Complete studies with as many rows as observe any two variables together."""
         rows = max(round(self.overlap * (1 - self.design.p_um) ** 2), self.design.fewest)
         return self._complete if rows == self.overlap else Simulation(self.design, rows, self._seed)._complete
 
     @cached_property
-    def _observed(self) -> Sample:
+    def _observed(self) -> MonteCarlo:
         """The test uses the overlap alone, with each side's gaps filled from that side's own variables.
 
         The model's variables are uncorrelated, so filling keeps 1 - p_um of each side's variance.
@@ -165,7 +165,7 @@ class Simulation:
         return self._sample(1, draw)
 
     @cached_property
-    def _null(self) -> Sample:
+    def _null(self) -> MonteCarlo:
         return self._sample(
             2, lambda count, rng: {"log": np.log(null_strengths(self.design, self.overlap, count, rng))}
         )
@@ -177,10 +177,12 @@ class Simulation:
         return self if same else Simulation(design, overlap, self._seed)
 
     @cached_property
-    def _added(self) -> Sample:
+    def _added(self) -> MonteCarlo:
         design, overlap = self._stand_in.design, self._stand_in.overlap
         cost = gaps.microseconds_per_pair(design, overlap)
         first = 2 ** int(np.clip(math.log2(1e5 / cost), 2, 5))
         draw = partial(gaps.added_errors, design, overlap)
         # These fits are slow, so nearly all of them go to the criterion that decides.
-        return Sample(draw, (self._seed, 3), first, lambda effort: max(effort**2 * 8e6 / cost, effort * 32))
+        return MonteCarlo(
+            draw, (self._seed, 3), first, lambda effort: max(effort**2 * 8e6 / cost, effort * 32)
+        )
