@@ -1,0 +1,140 @@
+"""Partial correlations over the rows where a variable is observed, with design-based intervals.
+
+Rows are multiplied by the square roots of their weights, so that weighted least squares is ordinary.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import stdtrit
+
+from smcca.algebra import orthonormal, ratio
+from smcca.arrays import Bools, Floats, Ints
+from smcca.cohort.confounds import Design
+from smcca.cohort.records import Aligned
+
+FEWEST = 10  # participants in a category or group that is reported, and spare rows for a correlation
+_ROWS_PER_CONFOUND = 3
+_JITTER = 1e-9  # picks the shortest solution where a variable's rows lack a level of a confound
+_DETERMINED = 1e-6  # the share of a variable's variance below which the confounds explain it wholly
+
+
+def sums_by(codes: Ints, values: Floats, count: int) -> Floats:
+    """The (count, m) sums of the rows that share a code."""
+    rows = np.arange(len(codes))
+    return csr_array((np.ones(len(codes)), (codes, rows)), shape=(count, len(codes))) @ values
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How rows were sampled. A subset keeps every unit, as a domain of a survey does."""
+
+    root: Floats  # (n, 1) the square roots of the weights
+    unit: Ints  # (n,) the family or primary sampling unit
+    stratum: Ints  # (units,)
+
+    @classmethod
+    def of(cls, cohort: Aligned) -> "Sampling":
+        unit = cohort.families()
+        stratum = np.zeros(unit.max() + 1, dtype=np.intp)
+        if cohort.strata is not None:
+            stratum[unit] = cohort.strata
+        weights = np.ones(len(cohort)) if cohort.weights is None else cohort.weights
+        root = np.sqrt(weights / weights.mean())[:, None]
+        return cls(root, unit, np.unique(stratum, return_inverse=True)[1])
+
+    def take(self, rows: Ints) -> "Sampling":
+        return replace(self, root=self.root[rows], unit=self.unit[rows])
+
+    def variance(self, influence: Floats) -> tuple[Floats, Floats]:
+        """The variance of each column's sum, from the units' totals within strata, and its degrees of freedom.
+
+        The columns sum to zero, so a stratum's only unit is measured from the grand mean.
+        """
+        size = np.bincount(self.stratum)[:, None]
+        totals = sums_by(self.unit, influence, len(self.stratum))
+        sums, squares, used = (sums_by(self.stratum, x, len(size)) for x in (totals, totals**2, totals != 0))
+        within = np.where(size > 1, (size * squares - sums**2) / np.maximum(size - 1, 1), squares)
+        return within.sum(axis=0), np.maximum(np.sum(used - ((used > 0) & (size > 1)), axis=0), 1)
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    """For each variable, the regression on the confounds over the rows where it is observed."""
+
+    root: Floats  # (n, 1)
+    basis: Floats  # (n, q) orthonormal: the weighted design
+    seen: Bools  # (n, m)
+    inverse: Floats  # (m, q, q) of each variable's normal equations
+    spare: Floats  # (m,) rows, less the confounds' columns that vary among them
+
+    @classmethod
+    def of(cls, root: Floats, basis: Floats, seen: Bools) -> "Adjustment":
+        identity, n = np.eye(basis.shape[1]), seen.sum(axis=0)
+        inverse = np.tile(identity, (len(n), 1, 1))
+        for j in np.flatnonzero(n < len(seen)):
+            few_gaps = 2 * n[j] > len(seen)
+            rows = basis[seen[:, j] != few_gaps]
+            normal = identity - rows.T @ rows if few_gaps else rows.T @ rows
+            inverse[j] = np.linalg.inv(normal + _JITTER * identity)
+        rank = np.rint(len(identity) - _JITTER * np.einsum("jqq->j", inverse))
+        return cls(root, basis, seen, inverse, n - rank)
+
+    def residuals(self, values: Floats) -> Floats:
+        """Weighted, of unit length, and 0 in each gap; all 0 for a column that the confounds determine.
+
+        `values` has a column for each variable, or one column to adjust over each variable's rows.
+        """
+        out = np.where(self.seen, values * self.root, 0.0)
+        total = np.einsum("nm,nm->m", out, out)
+        out -= self.basis @ np.einsum("jab,bj->aj", self.inverse, self.basis.T @ out)
+        out *= self.seen
+        left = np.einsum("nm,nm->m", out, out)
+        out *= ratio(left > _DETERMINED * total, np.sqrt(left))
+        return out
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """Arrays of one shape."""
+
+    r: Floats
+    variance: Floats  # of arctanh(r)
+    freedom: Floats
+
+    @classmethod
+    def of(cls, u: Floats, v: Floats, adjustment: Adjustment, sampling: Sampling) -> "Correlations":
+        """Column by column, of two sets of `adjustment`'s residuals."""
+        influence = u * v
+        r = np.clip(influence.sum(axis=0), -1 + 1e-12, 1 - 1e-12)
+        influence -= r / 2 * (u * u + v * v)
+        variance, freedom = sampling.variance(influence)
+        spare = np.maximum(adjustment.spare, 3)
+        sandwich = variance / (1 - r**2) ** 2 * adjustment.seen.sum(axis=0) / spare
+        # Few units give a noisy estimate, so independent normal rows set a floor.
+        return cls(r, np.maximum(sandwich, 1 / (spare - 2)), freedom)
+
+    def interval(self) -> tuple[Floats, Floats]:
+        """At 95%, on Fisher's scale."""
+        values, at = np.unique(self.freedom, return_inverse=True)
+        margin = stdtrit(values, 0.975)[at].reshape(self.r.shape) * np.sqrt(self.variance)
+        return np.tanh(np.arctanh(self.r) - margin), np.tanh(np.arctanh(self.r) + margin)
+
+
+def adjustment_among(cohort: Aligned, rows: Ints, seen: Bools) -> tuple[Adjustment, Sampling]:
+    """For these rows' own confounds or, where they are too few for that, for their mean alone."""
+    sampling, confounds = Sampling.of(cohort).take(rows), cohort.confounds.take(rows)
+    design = Design.fit(confounds).matrix(confounds)
+    if len(rows) < max(_ROWS_PER_CONFOUND * design.shape[1], FEWEST + design.shape[1]):
+        design = design[:, :1]
+    return Adjustment.of(sampling.root, orthonormal(design * sampling.root), seen), sampling
+
+
+def score_correlations(cohort: Aligned, rows: Ints, u: Floats, v: Floats) -> Correlations:
+    """Mode by mode, of two (n, k) sets of held-out scores, among those of `rows` who have both."""
+    rows = rows[~np.isnan(u[rows, 0] + v[rows, 0]) & cohort.confounds.complete()[rows]]
+    if len(rows) < FEWEST:
+        return Correlations(*np.full((3, u.shape[1]), np.nan))
+    adjustment, sampling = adjustment_among(cohort, rows, np.ones(u[rows].shape, dtype=bool))
+    return Correlations.of(adjustment.residuals(u[rows]), adjustment.residuals(v[rows]), adjustment, sampling)
