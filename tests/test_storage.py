@@ -43,7 +43,7 @@ def test_a_multiset_model_survives_saving(tmp_path):
 
 def test_format_version_1_still_opens():
     """The file was saved from the synthetic X, Y and C above, and is never regenerated."""
-    model = smcca.load_model(Path(__file__).with_name("model-format-1.npz"))
+    model = smcca.load_model(Path(__file__).with_name("kept") / "format-1" / "model.npz")
     assert_allclose(model.transform(X, confounds=C).iloc[1], [-1.7286941, -0.1673392], atol=1e-6)
     assert model.counts_.enrolled == 120
 

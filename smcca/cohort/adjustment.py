@@ -4,16 +4,15 @@ Terms are tried in stages, each given what the earlier ones kept: categories and
 products of pairs; and splines by binary confounds. Every test is of one block, never of the link.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 
-from smcca.arrays import Floats, Ints
+from smcca.arrays import Floats
 from smcca.cohort.confounds import Confounds, Design
-from smcca.cohort.records import Aligned, Block
+from smcca.cohort.records import Aligned
 from smcca.cohort.term_test import MOST_VARIABLES, Panel, unit_columns
 from smcca.cohort.terms import Categories, Chosen, Indicators, Linear, Product, Spline
 from smcca.display import SMALLEST_COUNT
@@ -31,6 +30,7 @@ _MOST_COLUMNS = 200  # that terms may add
 _ROWS_PER_COLUMN = 4  # of the overlap, for each column of the whole design
 _FEWEST = 20  # rows, to test anything on
 
+Factor = Linear | Indicators
 Candidate = tuple[Chosen, ...]  # terms that are kept together or not at all
 
 
@@ -71,21 +71,19 @@ def _is_site(cohort: Aligned, j: int) -> bool:
     return len(np.unique(pairs)) == len(np.unique(level[known]))
 
 
-def choose_terms(confounds: Confounds, tables: Sequence[Floats], groups: Ints | None = None) -> Candidate:
-    """The terms that predict any of these (n, m) arrays, in which NaN is missing."""
-    n = len(confounds.values)
-    blocks = tuple(
-        Block(
-            "",
-            0,
-            tuple(range(table.shape[1])),
-            table,
-            np.where(np.isnan(table).all(axis=1), -1, np.arange(n)),
-        )
-        for table in tables
-    )
-    cohort = Aligned(pd.RangeIndex(n), blocks, ("",), confounds, groups, None, np.arange(n))
-    return _choose(cohort.take(np.flatnonzero(confounds.complete())))
+def candidate_terms(confounds: Confounds) -> Candidate:
+    """Without any test, the terms that these rows easily afford, but for those that the confounds have."""
+    confounds = confounds.take(np.flatnonzero(confounds.complete()))
+    if len(confounds.values) < _FEWEST:
+        return ()
+    numeric = _numeric(confounds).items()
+    curves = [term for name, c in numeric if (term := _categories(name, c) or _spline(name, c, _KNOTS[0]))]
+    factors = _factors(confounds, curves)[:_MOST_IN_PRODUCTS]
+    further = [*_products(confounds, factors), *_splines_by(confounds, factors, curves)]
+    terms = list(dict.fromkeys(term for each in [tuple(curves), *further] for term in each))
+    widths = np.cumsum([term.columns(confounds.take(np.arange(1))).shape[1] for term in terms])
+    room = min(len(confounds.values) // 10, _MOST_COLUMNS // 2)
+    return tuple(t for t, end in zip(terms, widths, strict=True) if end <= room and t not in confounds.terms)
 
 
 def _choose(cohort: Aligned) -> Candidate:
@@ -131,10 +129,9 @@ class _Search:
 
     def curves(self) -> None:
         """For each numeric confound, its categories, or else a spline with as many knots as help."""
-        names, everyone = self.everyone.names, self.everyone
-        numeric = {name: everyone.values[:, j] for j, name in enumerate(names) if everyone.levels[j] is None}
+        numeric = _numeric(self.everyone)
         self.keep([(term,) for name, column in numeric.items() if (term := _categories(name, column))])
-        for n_knots in (3,) if len(everyone.values) < 100 else _KNOTS:
+        for n_knots in (3,) if len(self.everyone.values) < 100 else _KNOTS:
             kept = {term.name: term for term in self.terms if isinstance(term, Categories | Spline)}
             if n_knots > _KNOTS[0]:
                 numeric = {name: numeric[name] for name in numeric if name in kept}
@@ -145,26 +142,14 @@ class _Search:
 
     def products(self) -> None:
         """Products of pairs, and then a separate spline for each level of a binary confound."""
-        as_categories = {term.name for term in self.terms if isinstance(term, Categories)}
-        found = (_factor(self.everyone, j, as_categories) for j in range(len(self.everyone.names)))
-        factors = [factor for factor in found if factor]
+        factors = _factors(self.everyone, self.terms)
         if len(factors) > _MOST_IN_PRODUCTS:
             factors = self._strongest(factors)
-        self.keep([(term,) for pair in combinations(factors, 2) if (term := _product(self.everyone, *pair))])
-        binary = [f for f in factors if isinstance(f, Indicators) and len(f.levels) == 1]
-        self.keep(list(self._splines_by([f for f in factors if isinstance(f, Linear)], binary)))
+        self.keep(_products(self.everyone, factors))
+        self.keep(_splines_by(self.everyone, factors, self.terms))
 
-    def _splines_by(self, lines: list[Linear], binary: list[Indicators]) -> Iterator[Candidate]:
-        curved = {term.name for term in self.terms if isinstance(term, Spline)}
-        for line in lines if binary else ():
-            column = self.everyone.values[:, self.everyone.names.index(line.name)]
-            spline = _spline(line.name, column, _KNOTS[0])
-            for by in binary:
-                if spline and by.columns(self.everyone).sum() >= _FEWEST * 2:
-                    yield *[spline] * (line.name not in curved), Product(line, by), Product(spline, by)
-
-    def _strongest(self, factors: list[Linear | Indicators]) -> list[Linear | Indicators]:
-        def explained(factor: Linear | Indicators) -> float:
+    def _strongest(self, factors: list[Factor]) -> list[Factor]:
+        def explained(factor: Factor) -> float:
             columns = factor.columns(self.confounds)
             return sum(float(np.mean((unit_columns(columns[p.rows]).T @ p.values) ** 2)) for p in self.panels)
 
@@ -196,6 +181,11 @@ class _Search:
             self.residuals = [panel.given(design) for panel in self.panels]
 
 
+def _numeric(confounds: Confounds) -> dict[Hashable, Floats]:
+    names = confounds.names
+    return {name: confounds.values[:, j] for j, name in enumerate(names) if confounds.levels[j] is None}
+
+
 def _categories(name: Hashable, column: Floats) -> Categories | None:
     values, counts = np.unique(column, return_counts=True)
     common = counts >= SMALLEST_COUNT
@@ -210,7 +200,31 @@ def _spline(name: Hashable, column: Floats, n_knots: int) -> Spline | None:
     return Spline.fit(name, column, n_knots) if enough else None
 
 
-def _factor(confounds: Confounds, j: int, as_categories: set[Hashable]) -> Linear | Indicators | None:
+def _factors(confounds: Confounds, terms: Collection[Chosen]) -> list[Factor]:
+    as_categories = {term.name for term in terms if isinstance(term, Categories)}
+    return [factor for j in range(len(confounds.names)) if (factor := _factor(confounds, j, as_categories))]
+
+
+def _products(confounds: Confounds, factors: list[Factor]) -> list[Candidate]:
+    return [(term,) for pair in combinations(factors, 2) if (term := _product(confounds, *pair))]
+
+
+def _splines_by(confounds: Confounds, factors: list[Factor], terms: Collection[Chosen]) -> list[Candidate]:
+    """A spline by a binary confound, together with the simpler terms that it rests on."""
+    binary = [f for f in factors if isinstance(f, Indicators) and len(f.levels) == 1]
+    binary = [by for by in binary if by.columns(confounds).sum() >= 2 * _FEWEST]
+    curved, numeric = {term.name for term in terms if isinstance(term, Spline)}, _numeric(confounds)
+    return [
+        (*[spline] * (line.name not in curved), Product(line, by), Product(spline, by))
+        for line in factors
+        if binary
+        and isinstance(line, Linear)
+        and (spline := _spline(line.name, numeric[line.name], _KNOTS[0]))
+        for by in binary
+    ]
+
+
+def _factor(confounds: Confounds, j: int, as_categories: set[Hashable]) -> Factor | None:
     """A confound as a factor of products. Of its levels, the commonest and the rare are the reference."""
     name, spelt, column = confounds.names[j], confounds.levels[j], confounds.values[:, j]
     values, counts = np.unique(column, return_counts=True)
@@ -220,7 +234,7 @@ def _factor(confounds: Confounds, j: int, as_categories: set[Hashable]) -> Linea
     return Indicators(name, tuple(spelt[int(i)] if spelt else i for i in chosen)) if chosen else None
 
 
-def _product(confounds: Confounds, first: Linear | Indicators, second: Linear | Indicators) -> Product | None:
+def _product(confounds: Confounds, first: Factor, second: Factor) -> Product | None:
     """The product, without any level at which a cell of two categories would hold only a few people."""
     if isinstance(second, Linear):
         return Product(second, first) if isinstance(first, Indicators) else Product(first, second)

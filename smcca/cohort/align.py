@@ -122,7 +122,7 @@ def _frames(
     """By its title in messages, each table as a DataFrame indexed by ID, and whether it came with IDs."""
     tables = {block_title(name): table for name, table in blocks.items()}
     tables |= {f"the {name}": table for name, table in extras.items() if table is not None}
-    frames = {what: _as_frame(what, table) for what, table in tables.items()}
+    frames = {what: as_frame(what, table) for what, table in tables.items()}
     _check_size([frames[block_title(name)].shape for name in blocks])
     has_ids = {what: isinstance(table, pd.Series | pd.DataFrame) for what, table in tables.items()}
     misleading.rows_have_ids({what: frame.index for what, frame in frames.items() if has_ids[what]})
@@ -138,7 +138,7 @@ def _frames(
     return frames, has_ids
 
 
-def _as_frame(what: str, table: Table) -> pd.DataFrame:
+def as_frame(what: str, table: Table) -> pd.DataFrame:
     if isinstance(table, pd.Series):
         table = table.to_frame()
     elif not isinstance(table, pd.DataFrame):

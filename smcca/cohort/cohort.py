@@ -14,6 +14,7 @@ from smcca.cohort.adjustment import SITE, adjusted
 from smcca.cohort.align import Table, align_sides, with_ids
 from smcca.cohort.rank_normal import ranked
 from smcca.cohort.records import Aligned, Block
+from smcca.cohort.sampling import by_row
 from smcca.cohort.tails import far_from_normal
 from smcca.cohort.terms import Chosen
 from smcca.display import Captioned, Paragraph, Part, Shown, count_text
@@ -229,14 +230,13 @@ class Cohort(Shown):
         if (setting := self.transform_of(block.name)) == "none":
             return block
         if block.name not in self._cache:
-            took_part, weights = block.source >= 0, None
-            if self.given.weights is not None:
-                weights = np.zeros(len(block.values))
-                weights[block.source[took_part]] = self.given.weights[took_part]
-                took_part &= self.given.weights > 0
+            weights = None if self.given.weights is None else by_row(block, self.given.weights)
             columns = np.arange(len(block.columns))
             if setting == "auto":
-                columns = far_from_normal(block.values, np.sort(block.source[took_part]))
+                rows = (
+                    np.sort(block.source[block.source >= 0]) if weights is None else np.flatnonzero(weights)
+                )
+                columns = far_from_normal(block.values, rows)
             self._cache[block.name] = ranked(block, columns, weights)
         return self._cache[block.name]
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.categories import numbers, spelt_levels
+from smcca.cohort.records import Block
 from smcca.errors import DataError
 
 _FEW_UNITS = 20  # fewer labels than this are too few to be the units of a whole study
@@ -71,6 +72,13 @@ def weights_of(frame: pd.DataFrame, source: Ints) -> Floats:
     if not (weights > 0).any():
         raise DataError("No participant has a weight above 0. Check the column that was given as `weights`.")
     return weights
+
+
+def by_row(block: Block, weights: Floats) -> Floats:
+    """The participants' weights for each row of a block's values; 0 for one who did not take part."""
+    own, took_part = np.zeros(len(block.values)), block.source >= 0
+    own[block.source[took_part]] = np.nan_to_num(weights[took_part])
+    return own
 
 
 def _only_column(what: str, frame: pd.DataFrame) -> pd.Series:

@@ -1,6 +1,6 @@
 """`transform="auto"`: which variables have marked skew, heavy tails or a gross outlier.
 
-Each limit is the larger of a size that matters and one that normal data passes about once in 100,000
+Each limit is the larger of a size that matters and one that normal data passes in under 3 of 100,000
 variables. So near-normal data is left alone in a cohort of any size.
 """
 
@@ -42,7 +42,7 @@ def _past_a_limit(
     distance = np.sqrt((n - 2) * share / np.maximum(1 - share, 0))  # its externally studentised residual
     sizes, size = np.unique(n, return_inverse=True)
     by_chance = -stdtrit(sizes - 2, 1e-6 / sizes)[size]
-    skewed = np.abs(skew) > np.maximum(SKEW, 5 * np.sqrt(6 / (n + 5)))
+    skewed = np.abs(skew) > np.maximum(SKEW, 5 * np.sqrt(6 / n))
     heavy = kurtosis > np.maximum(KURTOSIS, 60 / np.sqrt(n))
     outlier = (distance > np.maximum(OUTLIER, by_chance)) & (share > _OUTLIER_SHARE)
     return np.asarray((skewed | heavy | outlier) & (third > 0) & (n >= _FEWEST))
