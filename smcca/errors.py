@@ -28,3 +28,7 @@ class ConvergenceWarning(UserWarning):
     >>> with warnings.catch_warnings(action="error", category=smcca.ConvergenceWarning):
     ...     model = smcca.CCA(1).fit(data.X, data.Y)
     """
+
+
+class UnmetWarning(UserWarning):
+    """Two blocks or variables are never observed together, so their covariance is assumed, not estimated."""

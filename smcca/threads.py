@@ -68,6 +68,11 @@ def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
     return even_slices(n_rows, max(_CELLS_PER_CHUNK // max(n_columns, 1), 2 * n_columns))
 
 
+def cell_chunks(n_rows: int, n_columns: int) -> list[slice]:
+    """The same for work that forms no cross-products, so that wide tables are cut too."""
+    return even_slices(n_rows, max(_CELLS_PER_CHUNK // max(n_columns, 1), 128))
+
+
 def even_slices(n_rows: int, most: int) -> list[slice]:
     """The fewest slices of near-equal size, each of at most `most` rows, that cover them all."""
     count = -(-n_rows // most)

@@ -135,7 +135,7 @@ def data_paragraph(analysis: "Analysis") -> str:
         parts.append(f"A rank-based inverse normal transform was applied to {series(ranked)}.")
     if names := dict.fromkeys(_term(study.label(name)) for name in steps.design.names):
         parts.append(f"Each variable was adjusted by linear regression for {series(names, 25)}.")
-        if len(steps.design.indicators):
+        if False:
             parts.append("A missing confound was set to its mean and given an indicator.")
     else:
         parts.append("No confound was adjusted for.")

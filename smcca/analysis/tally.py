@@ -11,7 +11,7 @@ import pandas as pd
 
 from smcca.arrays import Bools, Ints
 from smcca.cohort.cohort import Cohort
-from smcca.cohort.deconfound import pattern_codes
+from smcca.cohort.patterns import pattern_codes
 from smcca.cohort.prepare import Counts
 from smcca.cohort.records import Aligned
 from smcca.display import SMALLEST_COUNT, count_text

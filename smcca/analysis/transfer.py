@@ -16,7 +16,7 @@ from smcca.data.spec import StudySpec
 from smcca.data.study import Study
 from smcca.errors import DataError
 from smcca.inference.cross_validation import fisher_variance
-from smcca.inference.fitted import MIN_GROUPS, families
+from smcca.inference.fitted import MIN_GROUPS
 from smcca.models.base import Model
 from smcca.models.cca import CCA
 from smcca.models.scoring import column_correlations
@@ -79,7 +79,7 @@ def correlation_table(model: Model, cohort: Aligned, names: list[str]) -> pd.Dat
     """`names` are the sides'. The 95% intervals are on Fisher's scale, with families as the units."""
     modes, parts = model.solution.modes, []
     for (a, b), (rows, scores) in model.solution.scorer.adjusted_rows(cohort, modes.projection).items():
-        if families(cohort, rows).max() + 1 < MIN_GROUPS:
+        if cohort.families(rows).max() + 1 < MIN_GROUPS:
             raise DataError(
                 f"Fewer than {MIN_GROUPS} participants or groups have both {names[a]} and {names[b]}, too "
                 "few for an interval. For scores alone, give one side at a time."

@@ -2,26 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from difflib import get_close_matches
 
 import numpy as np
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.records import Aligned
+from smcca.display import count_text
 from smcca.errors import DataError
+from smcca.words import did_you_mean, series
 
-MIN_TOGETHER = 20  # participants whom any two blocks must share, unless that is half the cohort
-
-
-def listing(names: Sequence[str], most: int = 6) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+MIN_TOGETHER = 20  # participants whom any two sides must share, unless that is half the cohort
 
 
 def one_of(setting: str, value: object, allowed: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in allowed:
-        nearest = get_close_matches(str(value), allowed, n=1)
-        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        hint = did_you_mean(value, allowed)
         raise DataError(f"{setting} is {value!r}, but must be one of: {', '.join(allowed)}.{hint}")
 
 
@@ -33,7 +28,7 @@ def is_confound(block: str, column: Hashable) -> DataError:
 
 
 def on_two_sides(variables: Sequence[tuple[str, Hashable]]) -> DataError:
-    names = listing([f"{column!r} of the block {block!r}" for block, column in variables])
+    names = series([f"{column!r} of the block {block!r}" for block, column in variables], 6)
     return DataError(
         f"The same quantity is on both sides, which would give r = 1: {names}. Keep it on one side only."
     )
@@ -41,10 +36,15 @@ def on_two_sides(variables: Sequence[tuple[str, Hashable]]) -> DataError:
 
 def no_shared_variable(cohort: Aligned) -> None:
     """Refuse a name with the same values on two sides or in the confounds, before any transform hides it."""
+    uses = Counter(cohort.confounds.names)
+    for block in cohort.blocks:
+        uses.update(block.columns if block.named else ())
+    repeated = {name for name, count in uses.items() if count > 1}
     holders = defaultdict(list)
     for block in cohort.blocks:
-        for j, column in enumerate(block.columns if block.named else ()):
-            holders[column].append((block, j))
+        for j, column in enumerate(block.columns if block.named and repeated else ()):
+            if column in repeated:
+                holders[column].append((block, j))
     for name, column in zip(cohort.confounds.names, cohort.confounds.values.T, strict=True):
         for block, j in holders.get(name, ()):
             if _same_values(block.column(j), column):
@@ -70,7 +70,7 @@ def every_side_has_variables(cohort: Aligned, kept: list[Ints], reasons: dict[tu
             raise DataError(f"{name} has no block. Pass an array, a DataFrame or a dict of them.")
         if not any(kept[b].size for b in blocks):
             why = Counter(reason for (b, _), reason in reasons.items() if b in blocks)
-            names = listing([repr(cohort.blocks[b].name) for b in blocks])
+            names = series([repr(cohort.blocks[b].name) for b in blocks], 6)
             summary = "; ".join(f"{count} {reason}" for reason, count in why.most_common(3))
             raise DataError(f"No usable variable is left in {names} ({summary}). Check the columns chosen.")
 
@@ -81,17 +81,18 @@ def together(present: np.ndarray) -> Ints:
     return (flags.T @ flags).astype(np.intp)
 
 
-def blocks_meet(cohort: Aligned, missing_confound: int) -> None:
-    """Refuse two blocks that hardly anyone has both of: their covariance would be made up."""
-    lost = f" ({missing_confound:,} were dropped for a missing confound)" if missing_confound else ""
+def sides_meet(cohort: Aligned, missing_confound: int) -> None:
+    """Refuse two sides that hardly anyone has both of: their link would be made up."""
+    lost = (
+        f" ({count_text(missing_confound)} were dropped for a missing confound)" if missing_confound else ""
+    )
     if not len(cohort):
-        names = listing([repr(block.name) for block in cohort.blocks])
+        names = series([repr(block.name) for block in cohort.blocks], 6)
         raise DataError(f"No participant is left to analyse in {names}{lost}. Check the IDs and confounds.")
-    counts = together(cohort.present())
-    needed = min(MIN_TOGETHER, len(cohort) / 2)
-    for a, b in zip(*np.nonzero(np.triu(counts < needed, 1)), strict=True):
+    counts = together(cohort.has_side())
+    for pair in np.argwhere(np.triu(counts < min(MIN_TOGETHER, len(cohort) / 2), 1)):
+        a, b = (" or ".join(repr(k.name) for k in cohort.blocks if k.side == side) for side in pair)
         raise DataError(
-            f"The blocks {cohort.blocks[a].name!r} and {cohort.blocks[b].name!r} are observed together in "
-            f"{counts[a, b]} participants{lost}, too few to say how they are related. "
-            "Check their IDs, or leave one of them out."
+            f"The blocks {a} and {b} are observed together in {count_text(counts[*pair])} participants"
+            f"{lost}, too few to say how they are related. Check their IDs, or put them on one side."
         )

@@ -1,12 +1,15 @@
 """Confounds as given, and the orthonormal design matrix fitted to them."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import lapack
 
+from smcca.algebra import orthonormal
 from smcca.arrays import Bools, Floats, Ints
 from smcca.errors import DataError
 from smcca.limits import check_limit
@@ -54,42 +57,52 @@ def text_levels(column: pd.Series) -> tuple[Floats, tuple[str, ...]]:
 
 @dataclass(frozen=True)
 class Design:
-    """Maps confounds to q columns, the first constant, with D'D = n I on the rows it was fitted to.
+    """Maps confounds to q columns, the first constant.
 
-    A missing value counts as the mean, with an indicator of its own.
+    Those that everyone has come first, with D'D = n I on the rows that it was fitted to.
     """
 
     names: tuple[Hashable, ...]
     levels: tuple[tuple[str, ...] | None, ...]  # those seen in fitting
     centre: Floats  # of each expanded column
     rotation: Floats  # (expanded columns, q - 1)
-    indicators: Ints  # the confounds that had missing values in fitting
     terms: tuple[Term, ...] = ()
 
     @classmethod
     def fit(cls, confounds: Confounds) -> "Design":
-        values = confounds.values
         levels = tuple(
             None if given is None else tuple(given[int(i)] for i in np.unique(column[~np.isnan(column)]))
-            for given, column in zip(confounds.levels, values.T, strict=True)
+            for given, column in zip(confounds.levels, confounds.values.T, strict=True)
         )
         check_limit("confound columns", sum(1 if seen is None else len(seen) for seen in levels))
-        indicators = np.flatnonzero(np.isnan(values).any(axis=0))
-        blank = cls(confounds.names, levels, np.empty(0), np.empty((0, 0)), indicators, confounds.terms)
+        blank = cls(confounds.names, levels, np.empty(0), np.empty((0, 0)), confounds.terms)
         expanded = blank._expand(confounds, strict=False)
         if not expanded.size:
             return blank
         absent = np.isnan(expanded)
         expanded[absent] = 0
-        centre = expanded.sum(axis=0) / np.maximum((~absent).sum(axis=0), 1)
+        observed = (~absent).sum(axis=0)
+        centre = expanded.sum(axis=0) / np.maximum(observed, 1)
         expanded -= centre
         expanded[absent] = 0
         length = np.linalg.norm(expanded, axis=0)
-        length[length <= 1e-14 * np.abs(centre) * len(values) ** 0.5] = np.inf  # constant
-        _, singular, axes = np.linalg.svd(np.linalg.qr(expanded, mode="r") / length, full_matrices=False)
-        real = singular > _COLLINEAR
-        rotation = axes[real].T / singular[real] / length[:, None] * len(values) ** 0.5
-        return replace(blank, centre=centre, rotation=rotation)
+        length[length <= 1e-14 * np.abs(centre) * len(expanded) ** 0.5] = np.inf  # constant
+        expanded /= length
+        # Columns that the same participants lack are rotated together, so that each gap stays a gap.
+        alike = defaultdict(list)
+        for j in np.argsort(-observed, kind="stable"):
+            alike[np.packbits(absent[:, j]).tobytes()].append(j)
+        rotations = [_rotation(expanded, absent, group) for group in alike.values() if observed[group[0]]]
+        return replace(
+            blank, centre=centre, rotation=np.hstack([length[:, None][:, :0], *rotations]) / length[:, None]
+        )
+
+    def gaps(self, confounds: Confounds) -> Bools:
+        """(n, q): where a column of the design is unknown. `matrix` has the average there."""
+        out = np.zeros((len(confounds.values), 1 + self.rotation.shape[1]), dtype=bool)
+        if not confounds.complete().all():
+            out[:, 1:] = np.isnan(self._expand(confounds, strict=False)) @ np.abs(self.rotation) > 0
+        return out
 
     def matrix(self, confounds: Confounds, strict: bool = True) -> Floats:
         """The (n, q) design. A level not seen in fitting is refused if `strict`, else counts as average."""
@@ -111,7 +124,7 @@ class Design:
         return Confounds(self.names, confounds.values[:, at], levels, terms=self.terms)
 
     def _expand(self, confounds: Confounds, strict: bool) -> Floats:
-        """Numeric columns, one dummy per level, and the indicators; NaN where unknown."""
+        """Numeric columns, one dummy per level, and the terms; NaN where unknown."""
         columns = []
         for name, seen, given, column in zip(
             self.names, self.levels, confounds.levels, confounds.values.T, strict=True
@@ -130,11 +143,34 @@ class Design:
             position = {level: i for i, level in enumerate(given)}
             columns += [np.where(known, column == position.get(level, -1), np.nan) for level in seen]
         columns += [column for term in self.terms for column in term.columns(confounds).T]
-        columns += [np.isnan(confounds.values[:, i]) for i in self.indicators]
         return np.array(columns, dtype=float).T
 
 
-def residualise(values: Floats, confounds: Confounds) -> tuple[Floats, int]:
+def _rotation(expanded: Floats, absent: Bools, group: list[int]) -> Floats:
+    """Make this group of unit columns orthonormal, less any that better observed ones determine."""
+    rows, columns = ~absent[:, group[0]], np.array(group)
+    own = expanded[:, columns]
+    if not rows.all():
+        known = np.setdiff1d(np.flatnonzero(~absent[rows].any(axis=0)), columns)
+        basis = orthonormal(
+            np.column_stack([np.full(rows.sum(), rows.sum() ** -0.5), expanded[rows][:, known]])
+        )
+        left = own[rows] - basis @ (basis.T @ own[rows])
+        _, pivots, rank, _ = lapack.dpstrf(left.T @ left, tol=_COLLINEAR**2)
+        chosen = np.sort(pivots[: rank if np.abs(left).max() > _COLLINEAR else 0] - 1)
+        own, columns = own[:, chosen], columns[chosen]
+    squares, axes = np.linalg.eigh(own.T @ own)
+    real = squares > _COLLINEAR**2
+    axes = axes[:, real] / np.sqrt(squares[real])
+    turned = own @ axes  # a second round restores the digits that squaring takes from near-collinear ones
+    out = np.zeros((expanded.shape[1], axes.shape[1]))
+    out[columns] = axes @ np.linalg.inv(np.linalg.cholesky(turned.T @ turned)).T * rows.sum() ** 0.5
+    return out
+
+
+def residualise(values: Floats, confounds: Confounds, weights: Floats | None = None) -> tuple[Floats, int]:
     """Regress complete columns on these rows' own confounds. Returns residuals and degrees of freedom."""
     design = Design.fit(confounds).matrix(confounds)
-    return values - design @ (design.T @ values) / len(values), len(values) - design.shape[1]
+    weighted = design if weights is None else design * weights[:, None]
+    effects = np.linalg.solve(weighted.T @ design, weighted.T @ values)
+    return values - design @ effects, len(values) - design.shape[1]

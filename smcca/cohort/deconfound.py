@@ -7,16 +7,15 @@ import numpy as np
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort import kernels
+from smcca.cohort.patterns import empty_patterns
 from smcca.cohort.records import Block
 from smcca.cohort.residuals import Pattern
 from smcca.errors import DataError
-from smcca.limits import check_limit
-from smcca.threads import row_chunks, thread_map
+from smcca.threads import cell_chunks, even_slices, thread_map
 
 # Added to the normal equations, relative to n. It picks the shortest solution where they are singular,
 # as when a site never measured a block, and is too small to move any other.
 _JITTER = 1e-12
-_FEW_CONFOUNDS = 16  # up to here, one pass over the gaps beats one matrix product per variable
 
 Selection = Sequence[tuple[Block, Ints]]  # blocks, each with the columns to use
 
@@ -32,45 +31,48 @@ class Regression:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    observed: Ints  # (p,) participants with a value
+    observed: Floats  # (p,) participants with a value
     unexplained: Floats  # (p,) the share of variance that the confounds leave
 
 
 def fit_regression(
-    selection: Selection, design: Floats
+    selection: Selection, design: Floats, weights: Floats | None, pool: bool
 ) -> tuple[tuple[Pattern, ...], Regression, Diagnostics]:
     shift = np.concatenate([_typical_values(block, columns) for block, columns in selection])
-    patterns = _empty_patterns(selection)
+    patterns, design = _empty_patterns(selection, pool), np.ascontiguousarray(design)
     p, q = len(shift), design.shape[1]
 
-    def read(task: tuple[Pattern, slice]) -> tuple[Ints, Floats, Ints, Floats]:
+    def read(task: tuple[Pattern, slice]) -> tuple[Ints, Floats]:
+        """By variable: the sum of squares, the rows, their weight, and the products with the design."""
         pattern, chunk = task
         squares, missing = _read_chunk(selection, pattern, chunk, shift)
-        seen = len(pattern.rows[chunk]) - missing
-        return pattern.columns, squares, seen, design[pattern.rows[chunk]].T @ pattern.values[chunk]
+        rows, values = pattern.rows[chunk], pattern.values[chunk]
+        seen = len(rows) - missing
+        if weights is None:
+            return pattern.columns, np.vstack([squares, seen, seen, design[rows].T @ values])
+        own = weights[rows]
+        sums = [own @ values**2, seen, own @ ~pattern.gaps[chunk], (design[rows].T * own) @ values]
+        return pattern.columns, np.vstack(sums)
 
-    squares, observed, cross = np.zeros(p), np.zeros(p, dtype=np.intp), np.zeros((q, p))
-    for columns, chunk_squares, seen, chunk_cross in thread_map(read, _tasks(patterns), _large(patterns)):
-        squares[columns] += chunk_squares
-        observed[columns] += seen
-        cross[:, columns] += chunk_cross
-
+    totals = np.zeros((3 + q, p))
+    for columns, sums in thread_map(read, _tasks(patterns), _large(patterns)):
+        totals[:, columns if len(columns) < p else slice(None)] += sums
+    squares, observed, weight, cross = totals[0], totals[1], np.maximum(totals[2], 1e-300), totals[3:]
     if q == 1:
-        effects = cross / np.maximum(observed, 1)
+        effects = cross / weight
     else:
-        effects = np.ascontiguousarray(
-            np.hstack(list(_effects(selection, patterns, design, cross, observed)))
-        )
+        root = design if weights is None else design * np.sqrt(weights[:, None])
+        effects = np.hstack(list(_effects(selection, patterns, root, cross, observed)))
     residual = np.maximum(squares - np.einsum("qp,qp->p", effects, cross), 0)
-    total = squares - cross[0] ** 2 / np.maximum(observed, 1)
-    scale = np.sqrt(residual / np.maximum(observed, 1))
-    regression = Regression(shift, effects, np.where(scale > 0, scale, 1.0))
+    total = squares - cross[0] ** 2 / weight
+    scale = np.sqrt(residual / weight)
+    regression = Regression(shift, np.ascontiguousarray(effects), np.where(scale > 0, scale, 1.0))
     list(thread_map(lambda task: _residualise(*task, design, regression), _tasks(patterns), _large(patterns)))
     return patterns, regression, Diagnostics(observed, residual / np.where(total > 0, total, np.inf))
 
 
 def apply_regression(selection: Selection, design: Floats, regression: Regression) -> tuple[Pattern, ...]:
-    patterns = _empty_patterns(selection)
+    patterns = _empty_patterns(selection, pool=True)
 
     def read(task: tuple[Pattern, slice]) -> None:
         _read_chunk(selection, *task, regression.shift)
@@ -80,32 +82,14 @@ def apply_regression(selection: Selection, design: Floats, regression: Regressio
     return patterns
 
 
-def pattern_codes(present: Sequence[np.ndarray]) -> Ints:
-    """Number the distinct combinations of these (n,) flags from 0."""
-    codes = np.zeros(len(present[0]), dtype=np.intp)
-    for flags in present:
-        codes = 2 * codes + ~flags
-        codes = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
-    return codes
-
-
-def _empty_patterns(selection: Selection) -> tuple[Pattern, ...]:
-    present = [block.source >= 0 for block, _ in selection]
-    codes = pattern_codes(present)
-    counts = np.bincount(codes)
-    check_limit("patterns of absent blocks", len(counts))
-    widths = [len(columns) for _, columns in selection]
-    patterns = []
-    for rows in np.split(np.argsort(codes.astype(np.int16), kind="stable"), np.cumsum(counts)[:-1]):
-        columns = np.flatnonzero(np.repeat([flags[rows[:1]].any() for flags in present], widths))
-        if columns.size:
-            shape = (len(rows), len(columns))
-            patterns.append(Pattern(rows, columns, np.empty(shape), np.empty(shape, dtype=bool)))
-    return tuple(patterns)
+def _empty_patterns(selection: Selection, pool: bool) -> tuple[Pattern, ...]:
+    present = np.array([block.source >= 0 for block, _ in selection]).T
+    widths, sides = np.array([(len(columns), block.side) for block, columns in selection]).T
+    return empty_patterns(present, widths, sides, pool)
 
 
 def _tasks(patterns: Sequence[Pattern]) -> list[tuple[Pattern, slice]]:
-    return [(pattern, chunk) for pattern in patterns for chunk in row_chunks(*pattern.values.shape)]
+    return [(pattern, chunk) for pattern in patterns for chunk in cell_chunks(*pattern.values.shape)]
 
 
 def _large(patterns: Sequence[Pattern]) -> bool:
@@ -125,7 +109,9 @@ def _typical_values(block: Block, columns: Ints) -> Floats:
 
 def _read_chunk(selection: Selection, pattern: Pattern, chunk: slice, shift: Floats) -> tuple[Floats, Ints]:
     rows, values = pattern.rows[chunk], pattern.values[chunk]
-    held = [(block, columns) for block, columns in selection if block.source[rows[0]] >= 0]
+    starts = np.cumsum([0, *(len(columns) for _, columns in selection)])
+    counts = np.diff(np.searchsorted(pattern.columns, starts))
+    held = [pair for pair, count in zip(selection, counts, strict=True) if count]
     offset = 0
     for block, columns in held:
         kernels.gather(block.values, block.source[rows], columns, values, offset)
@@ -143,38 +129,34 @@ def _read_chunk(selection: Selection, pattern: Pattern, chunk: slice, shift: Flo
 
 
 def _effects(
-    selection: Selection, patterns: Sequence[Pattern], design: Floats, cross: Floats, observed: Ints
+    selection: Selection, patterns: Sequence[Pattern], design: Floats, cross: Floats, observed: Floats
 ) -> Iterator[Floats]:
     """Solve each block's normal equations: its rows' products of the design, less those of each gap."""
-    n, q = design.shape
-    lacking = _gap_products(patterns, design, len(observed)) if q <= _FEW_CONFOUNDS else None
     start = 0
     for block, columns in selection:
-        rows = design[block.source >= 0]
-        normal = rows.T @ rows + _JITTER * n * np.eye(q)
-        here = slice(start, start + len(columns))
-        if lacking is not None:
-            yield np.linalg.solve(normal - lacking[here], cross[:, here].T[:, :, None])[:, :, 0].T
-        else:
-            effects = np.linalg.solve(normal, cross[:, here])
-            for i in np.flatnonzero(observed[here] < len(rows)):
-                gaps = rows[np.isnan(block.values[block.source[block.source >= 0], columns[i]])]
-                effects[:, i] = np.linalg.solve(normal - gaps.T @ gaps, cross[:, start + i])
-            yield effects
+        here, rows = slice(start, start + len(columns)), design[block.source >= 0]
+        normal = rows.T @ rows + _JITTER * len(design) * np.eye(design.shape[1])
+        effects: Floats = np.asarray(np.linalg.solve(normal, cross[:, here]))
+        if (gappy := np.flatnonzero(observed[here] < len(rows))).size:
+            parts = [part for pattern in patterns if (part := pattern.within(here)).columns.size]
+            rows, sums = design[np.concatenate([k.rows for k in parts])], cross[:, here].T[gappy]
+
+            def solve(
+                some: slice,
+                parts: list[Pattern] = parts,
+                at: Ints = gappy,
+                d: Floats = rows,
+                b: Floats = sums,
+            ) -> None:
+                chosen = at[some]
+                span = slice(chosen[0], chosen[-1] + 1)
+                gaps = np.hstack([k.gaps[:, span].T for k in parts])[chosen - chosen[0]]
+                kernels.solve_with_gaps(gaps, d, b[some])
+
+            list(thread_map(solve, even_slices(len(gappy), max(2_000_000 // len(rows), 32))))
+            effects[:, gappy] = sums.T
+        yield effects
         start = here.stop
-
-
-def _gap_products(patterns: Sequence[Pattern], design: Floats, p: int) -> Floats:
-    def count(task: tuple[Pattern, slice]) -> Floats:
-        pattern, chunk = task
-        return kernels.gap_products(pattern.gaps[chunk], design[pattern.rows[chunk]])
-
-    q = design.shape[1]
-    tasks = _tasks([pattern for pattern in patterns if pattern.gaps.any()])
-    total = np.zeros((p, q * q))
-    for (pattern, _), products in zip(tasks, thread_map(count, tasks, _large(patterns)), strict=True):
-        total[pattern.columns] += products
-    return total.reshape(p, q, q)
 
 
 def _residualise(pattern: Pattern, chunk: slice, design: Floats, regression: Regression) -> None:

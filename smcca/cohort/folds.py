@@ -10,16 +10,18 @@ from smcca.errors import DataError
 
 
 def deal(cohort: Aligned, n_parts: int, rng: np.random.Generator) -> Ints:
-    """Give each participant a part from 0 to n_parts - 1: whole families, with even shares of the overlap."""
-    family = (
-        np.arange(len(cohort)) if cohort.groups is None else np.unique(cohort.groups, return_inverse=True)[1]
-    )
+    """Give each participant a part from 0 to n_parts - 1: whole families, sharing out overlap and strata."""
+    family = cohort.families()
     size = np.bincount(family, weights=cohort.in_overlap() & cohort.confounds.complete())
     if n_parts > len(size):
         kind = "participants" if cohort.groups is None else "groups"
         raise DataError(f"There are {len(size)} {kind}, too few for {n_parts} folds. Use fewer folds.")
     order = rng.permutation(len(size))
     order = order[np.argsort(-size[order], kind="stable")]
+    if cohort.strata is not None:
+        stratum = np.empty(len(size), dtype=np.intp)
+        stratum[family] = cohort.strata
+        order = order[np.argsort(stratum[order], kind="stable")]
     # Largest first, back and forth, as when picking teams.
     lap, turn = np.divmod(np.arange(len(size)), n_parts)
     part = np.empty(len(size), dtype=np.intp)

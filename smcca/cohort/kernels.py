@@ -12,6 +12,7 @@ BOOLS = types.Array(types.boolean, 2, "A", readonly=True)
 INTS = types.Array(types.intp, 1, "A", readonly=True)
 _VECTOR = types.Array(types.float64, 1, "C", readonly=True)
 _MATRIX = types.float64[:, ::1]
+_SINGLE = types.float32[:, ::1]
 _MASK = types.boolean[:, ::1]
 
 _TILE = 128  # rows; long enough runs for a column-major source, few enough cache lines in the target
@@ -41,11 +42,13 @@ def any_observed(values: Floats, rows: Ints, columns: Ints) -> Bools:
 
 @kernel((FLOATS, INTS, INTS, _MATRIX, types.intp))
 def gather(values: Floats, rows: Ints, columns: Ints, out: Floats, offset: int) -> None:
-    """Copy values[rows][:, columns] into `out`, from its column `offset` on."""
+    """Copy values[rows][:, columns] into `out`, from its column `offset` on. A row of -1 gives NaN."""
+    if (rows < 0).any():
+        out[:, offset : offset + len(columns)] = np.nan
     if values.strides[1] <= values.strides[0]:
         for i in range(len(rows)):
-            row, target = values[rows[i]], out[i, offset:]
-            for j in range(len(columns)):
+            row, target = values[max(rows[i], 0)], out[i, offset:]
+            for j in range(len(columns) if rows[i] >= 0 else 0):
                 target[j] = row[np.uintp(columns[j])]
         return
     for start in range(0, len(rows), _TILE):
@@ -53,7 +56,8 @@ def gather(values: Floats, rows: Ints, columns: Ints, out: Floats, offset: int) 
         for j in range(len(columns)):
             column, target = values[:, columns[j]], out[start:, offset + j]
             for i in range(len(tile)):
-                target[i] = column[np.uintp(tile[i])]
+                if tile[i] >= 0:
+                    target[i] = column[np.uintp(tile[i])]
 
 
 @kernel((_MATRIX, _MASK, _VECTOR))
@@ -72,22 +76,59 @@ def shift_and_mask(values: Floats, gaps: Bools, shift: Floats) -> tuple[Floats, 
     return squares, missing
 
 
-@kernel((_MASK, _MATRIX), fastmath=REORDER)
-def gap_products(gaps: Bools, design: Floats) -> Floats:
-    """For each variable, the (q * q) cross-products of the design over the rows where it is missing."""
-    q = design.shape[1]
-    products = np.zeros((gaps.shape[1], q * q))
-    outer = np.empty(q * q)
-    for i in range(len(gaps)):
+@kernel((BOOLS, _MATRIX, _MATRIX), fastmath=REORDER, error_model="numpy")
+def solve_with_gaps(gaps: Bools, design: Floats, cross: Floats) -> None:
+    """Turn each row of `cross` into a variable's least-squares effects, over the rows where it has no gap.
+
+    `gaps` is (variables, rows).
+    """
+    n, q = design.shape
+    whole, normal = design.T @ design, np.empty((q, q))
+    listed, lacking = np.empty(n + 1, dtype=np.intp), np.empty((n, q))
+    for j in range(len(gaps)):
+        m, b = 0, cross[j]
+        for i in range(n):
+            listed[m] = i
+            m += gaps[j, i]
+        for t in range(m):
+            for c in range(q):
+                lacking[t, c] = design[listed[t], c]
+        np.dot(lacking[:m].T, lacking[:m], normal)
+        # Cholesky's method. A confound that these rows leave undetermined gets no effect.
         for a in range(q):
-            for b in range(q):
-                outer[a * q + b] = design[i, a] * design[i, b]
-        for j in range(gaps.shape[1]):
-            if gaps[i, j]:
-                total = products[j]
-                for t in range(q * q):
-                    total[t] += outer[t]
-    return products
+            for c in range(a + 1):
+                total = whole[a, c] - normal[a, c]
+                for t in range(c):
+                    total -= normal[a, t] * normal[c, t]
+                if c < a:
+                    normal[a, c] = total / normal[c, c]
+                else:
+                    normal[a, a] = np.sqrt(total) if total > 1e-10 * whole[0, 0] else np.inf
+            for t in range(a):
+                b[a] -= normal[a, t] * b[t]
+            b[a] /= normal[a, a]
+        for a in range(q - 1, -1, -1):
+            for t in range(a + 1, q):
+                b[a] -= normal[t, a] * b[t]
+            b[a] /= normal[a, a]
+
+
+@kernel((_SINGLE, BOOLS, _SINGLE, _SINGLE), fastmath=True)
+def refill(table: np.ndarray, gaps: Bools, left: np.ndarray, right: np.ndarray) -> float:
+    """Set the gaps of `table` to those of left @ right.T. Returns the change in its sum of squares."""
+    listed, change = np.empty(table.shape[1] + 1, dtype=np.uintp), 0.0
+    for i in range(len(table)):
+        m, row, scores = 0, table[i], left[i]
+        for j in range(len(row)):
+            listed[m] = j
+            m += gaps[i, j]
+        for j in listed[:m]:
+            value, loadings = np.float32(0), right[j]
+            for c in range(len(scores)):
+                value += scores[c] * loadings[c]
+            change += value * value - row[j] * row[j]
+            row[j] = value
+    return change
 
 
 @kernel((_MATRIX, _MASK, _MATRIX, _MATRIX, _VECTOR), fastmath=REORDER)

@@ -12,8 +12,8 @@ from smcca.cohort.align import Table, align_sides
 from smcca.cohort.checks import together
 from smcca.cohort.cohort import Cohort
 from smcca.cohort.confounds import Design
-from smcca.cohort.deconfound import pattern_codes
 from smcca.cohort.folds import deal
+from smcca.cohort.patterns import pattern_codes
 from smcca.cohort.records import Aligned, Block, variable_labels
 from smcca.cohort.sampling import by_row
 from smcca.display import Captioned, Part, Shown

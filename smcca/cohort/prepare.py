@@ -1,8 +1,9 @@
-"""From a cohort to the residuals that a model is fitted to, and the steps that repeat it on new data."""
+"""From a cohort to the residuals that a model is fitted to."""
 
-import warnings
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,18 +11,23 @@ import pandas as pd
 from smcca.arrays import Floats, Ints
 from smcca.cohort import checks
 from smcca.cohort.confounds import Design
-from smcca.cohort.deconfound import Diagnostics, Regression, apply_regression, fit_regression
+from smcca.cohort.deconfound import Diagnostics, fit_regression
 from smcca.cohort.kernels import any_observed
-from smcca.cohort.rank_normal import RankNormal, apply_maps, fit_maps
+from smcca.cohort.meeting import Unmet
+from smcca.cohort.rank_normal import apply_maps, fit_maps
 from smcca.cohort.records import Aligned, Block
-from smcca.cohort.redundancy import exact_relations, redundant_member
+from smcca.cohort.redundancy import without_redundancy
 from smcca.cohort.residuals import Residuals
 from smcca.cohort.screening import MIN_VARYING, Screen, barely_varying, screened_out
-from smcca.errors import DataError
+from smcca.cohort.steps import BlockSteps, Steps
+from smcca.cohort.wide import Reduction, reduced
+from smcca.limits import check_limit
+from smcca.threads import own_threads
 
 _DETERMINED = 1e-9  # the share of a variable's variance below which the confounds explain it wholly
 
 Dropped = tuple[tuple[str, Hashable, str], ...]  # block, variable, reason
+_Reasons = dict[tuple[int, int], str]  # by block and column
 
 
 @dataclass(frozen=True)
@@ -34,116 +40,98 @@ class Counts:
     incomplete_blocks: int  # removed by rows="complete-blocks"
     analysed: int
     overlap: int
+    no_weight: int = 0  # with a weight of 0, or none; they go after those with no block
 
 
 @dataclass(frozen=True)
-class BlockSteps:
-    name: str
-    side: int
-    columns: tuple[Hashable, ...]  # as given
-    kept: Ints  # positions in `columns`
-    rank_normal: tuple[RankNormal, ...] | None  # one for each kept column
+class Recipe:
+    """How a model wants a cohort prepared."""
 
-
-@dataclass(frozen=True)
-class Steps:
-    """Everything fitted before the covariance."""
-
-    blocks: tuple[BlockSteps, ...]
-    design: Design
-    regression: Regression
-    keep_missing_confounds: bool
-
-    def variables(self, side: int | None = None) -> list[tuple[str, Hashable]]:
-        """(block, column) for each kept variable of one side, or of all."""
-        return [(b.name, b.columns[j]) for b in self.blocks if side in (None, b.side) for j in b.kept]
-
-    def apply(self, cohort: Aligned, strict: bool = True) -> Residuals:
-        """New data's residuals, matched by name. `strict` refuses a confound level not seen in fitting."""
-        confounds = self.design.matching(cohort.confounds)
-        usable = confounds.complete() | self.keep_missing_confounds
-        selection = []
-        for steps, block in zip(self.blocks, _matching_blocks(self.blocks, cohort), strict=True):
-            if block is None:
-                absent = np.full(len(cohort), -1)
-                selection.append((Block(steps.name, steps.side, (), np.empty((0, 0)), absent), steps.kept))
-                continue
-            columns = _matching_columns(steps, block)
-            source = np.where(usable & any_observed(block.values, block.source, columns), block.source, -1)
-            block = replace(block, source=source)
-            if steps.rank_normal is not None:
-                block = apply_maps(block, columns, steps.rank_normal)
-            selection.append((block, columns))
-        usable &= np.any([block.source >= 0 for block, _ in selection], axis=0)
-        confounds = replace(confounds, values=np.where(usable[:, None], confounds.values, np.nan))
-        patterns = apply_regression(selection, self.design.matrix(confounds, strict), self.regression)
-        return Residuals(patterns, *_memberships(self.blocks))
+    rows: str = "all"
+    rank_normal: bool | Collection[str] = False
+    screen: Screen | None = None
+    keep_missing_confounds: bool = False
+    in_units: bool = False  # the model works in the variables' own units
+    pool: bool = False  # the method treats absent blocks and scattered cells alike
+    keep_gappy_totals: bool = False  # keep, with a warning, a total whose gaps differ from its items'
+    reduction: Reduction | None = None
 
 
 @dataclass(frozen=True)
 class Prepared:
     cohort: Aligned  # the participants analysed; the residuals' rows are positions in it
     rows: Ints  # their positions in the cohort that was given
-    design: Floats  # (analysed, q) orthonormal confounds, the first constant
-    residuals: Residuals
+    design: Floats  # (analysed, q) standardised confounds, the first constant; 0 where one is missing
+    residuals: Residuals  # on the axes
+    variables: Residuals  # before any block was reduced, or any redundant variable set aside
+    observed: Floats  # (p,) how many have each variable
     steps: Steps
     dropped: Dropped
     counts: Counts
+    reduced: dict[int, int]  # the wide blocks, and how many components each keeps at most
+
+    @cached_property
+    def unmet(self) -> Unmet:
+        return Unmet.of(self.residuals)
+
+    def unmet_names(self) -> tuple[list[tuple[Any, Any]], list[tuple[Any, Any]]]:
+        """The pairs of blocks, and of other variables, that are never observed together, or hardly ever."""
+        blocks, layout = self.steps.blocks, self.residuals.layout
+        pairs = layout.variable_of_axis()[self.unmet.axes].tolist() if len(self.unmet.axes) else []
+        variables = self.steps.variables() if pairs else []
+        return (
+            [(blocks[a].name, blocks[b].name) for a, b in self.unmet.blocks],
+            [(variables[a][1], variables[b][1]) for a, b in pairs],
+        )
 
 
-def prepare(
-    cohort: Aligned,
-    rows: str = "all",
-    rank_normal: bool | Collection[str] = False,
-    screen: Screen | None = None,
-    missing_confounds: str = "drop",
-    resampled: bool = False,
-    keep_gappy_totals: bool = False,
-) -> Prepared:
-    """Select participants, screen variables, transform, deconfound and scale.
+def prepare(cohort: Aligned, recipe: Recipe | None = None, resampled: bool = False) -> Prepared:
+    """Select participants, screen variables, transform, deconfound, scale, and find the axes.
 
     `resampled` marks a fold or draw of a cohort that passed whole. There, a variable that the confounds or
-    the other side happen to determine is dropped, where in the whole cohort it is refused.
-    `keep_gappy_totals` keeps, with a warning, a total whose gaps differ from its items'.
+    the other side happen to determine is set aside, where in the whole cohort it is refused.
     """
-    checks.one_of("rows", rows, ("all", "complete-blocks"))
-    checks.one_of("missing_confounds", missing_confounds, ("drop", "keep"))
-    ranked = _ranked_blocks(cohort, rank_normal)
+    recipe = recipe or Recipe()
+    checks.one_of("rows", recipe.rows, ("all", "complete-blocks"))
+    ranked = _ranked_blocks(cohort, recipe.rank_normal)
     if not resampled:  # a part of a cohort may lack a block whose variables were all dropped
         for name in ranked:
             checks.one_of("A block in rank_normal", name, [block.name for block in cohort.blocks])
         checks.no_shared_variable(cohort)
-    reasons: dict[tuple[int, int], str] = {}
+    reasons: _Reasons = {}
     while True:
         kept = [
-            np.array([j for j in range(len(block.columns)) if (b, j) not in reasons], dtype=np.intp)
+            np.delete(np.arange(len(block.columns)), [j for a, j in reasons if a == b])
             for b, block in enumerate(cohort.blocks)
         ]
         checks.every_side_has_variables(cohort, kept, reasons)
-        analysed, positions, counts = _select(cohort, kept, rows, missing_confounds)
+        analysed, positions, counts = _select(cohort, kept, recipe)
         used = [b for b, columns in enumerate(kept) if columns.size]
-        checks.blocks_meet(analysed, counts.missing_confound)
+        checks.sides_meet(analysed, counts.missing_confound)
+        kept = [kept[b] for b in used]
+        _plan(analysed, kept, recipe, complete=True)
         found = {
             (b, j): reason
-            for b, block in zip(used, analysed.blocks, strict=True)
-            for j, reason in _screen(analysed, block, kept[b], screen).items()
+            for b, block, columns in zip(used, analysed.blocks, kept, strict=True)
+            for j, reason in _screen(analysed, block, columns, recipe.screen).items()
         }
         if not found:
-            steps, design, residuals, diagnostics = _fit_steps(
-                analysed, [kept[b] for b in used], ranked, missing_confounds == "keep"
-            )
-            origin = [(b, int(j)) for b in used for j in kept[b]]
-            degenerate = _determined(steps, design, diagnostics, resampled) or _redundant(
-                steps, design, residuals, resampled, keep_gappy_totals
-            )
-            found = {origin[i]: why for i, why in degenerate}
+            with own_threads():
+                steps, design, variables, diagnostics = _fit_steps(analysed, kept, ranked, recipe)
+            column = np.concatenate(kept)
+            degenerate = _determined(steps, design, diagnostics, resampled)
+            found = {(used[variables.block[i]], int(column[i])): why for i, why in degenerate}
         if not found:
-            blocks = cohort.blocks
-            dropped = tuple(
-                (blocks[b].name, blocks[b].columns[j], why) for (b, j), why in sorted(reasons.items())
-            )
-            return Prepared(analysed, positions, design, residuals, steps, dropped, counts)
+            break
         reasons |= found
+    plan = _plan(analysed, kept, recipe, variables.is_complete)
+    data = reduced(variables, plan, recipe.reduction.fill) if plan and recipe.reduction else variables
+    data = without_redundancy(data, design, steps, plan, resampled, recipe.keep_gappy_totals)
+    blocks = cohort.blocks
+    dropped = tuple((blocks[b].name, blocks[b].columns[j], why) for (b, j), why in sorted(reasons.items()))
+    return Prepared(
+        analysed, positions, design, data, variables, diagnostics.observed, steps, dropped, counts, plan
+    )
 
 
 def dropped_table(dropped: Dropped) -> pd.DataFrame:
@@ -156,9 +144,7 @@ def _ranked_blocks(cohort: Aligned, rank_normal: bool | Collection[str]) -> set[
     return {rank_normal} if isinstance(rank_normal, str) else set(rank_normal)
 
 
-def _select(
-    cohort: Aligned, kept: list[Ints], rows: str, missing_confounds: str
-) -> tuple[Aligned, Ints, Counts]:
+def _select(cohort: Aligned, kept: list[Ints], recipe: Recipe) -> tuple[Aligned, Ints, Counts]:
     blocks = tuple(
         block
         if len(columns) == len(block.columns)
@@ -171,14 +157,28 @@ def _select(
     cohort = replace(cohort, blocks=blocks)
     present = cohort.present()
     stages = [present.any(axis=1)]
-    stages.append(stages[-1] & (cohort.confounds.complete() | (missing_confounds == "keep")))
-    stages.append(stages[-1] & (present.all(axis=1) | (rows == "all")))
+    stages.append(stages[-1] & (cohort.weights is None or cohort.weights > 0))
+    stages.append(stages[-1] & (cohort.confounds.complete() | recipe.keep_missing_confounds))
+    stages.append(stages[-1] & (present.all(axis=1) | (recipe.rows == "all")))
     positions = np.flatnonzero(stages[-1])
     analysed = cohort if stages[-1].all() else cohort.take(positions)
     left = [len(cohort), *(int(stage.sum()) for stage in stages)]
-    no_block, no_confound, incomplete = (int(lost) for lost in -np.diff(left))
-    counts = Counts(left[0], no_block, no_confound, incomplete, left[-1], int(analysed.in_overlap().sum()))
-    return analysed, positions, counts
+    no_block, no_weight, no_confound, incomplete = (int(lost) for lost in -np.diff(left))
+    overlap = int(analysed.in_overlap().sum())
+    return (
+        analysed,
+        positions,
+        Counts(left[0], no_block, no_confound, incomplete, left[-1], overlap, no_weight),
+    )
+
+
+def _plan(cohort: Aligned, kept: list[Ints], recipe: Recipe, complete: bool) -> dict[int, int]:
+    """The wide blocks and their components. What would still be too wide is refused."""
+    widths, side = np.array([len(columns) for columns in kept]), np.array([b.side for b in cohort.blocks])
+    rows = cohort.present().sum(axis=0)
+    plan = recipe.reduction.plan(rows, widths, side, complete) if recipe.reduction else {}
+    check_limit("dimensions", sum(plan.get(b, width) for b, width in enumerate(widths.tolist())))
+    return plan
 
 
 def _screen(cohort: Aligned, block: Block, columns: Ints, screen: Screen | None) -> dict[int, str]:
@@ -188,23 +188,28 @@ def _screen(cohort: Aligned, block: Block, columns: Ints, screen: Screen | None)
 
 
 def _fit_steps(
-    cohort: Aligned, kept: list[Ints], ranked: set[str], keep_missing_confounds: bool
+    cohort: Aligned, kept: list[Ints], ranked: set[str], recipe: Recipe
 ) -> tuple[Steps, Floats, Residuals, Diagnostics]:
+    weights = cohort.effective_weights()
     blocks, selection = [], []
     for block, columns in zip(cohort.blocks, kept, strict=True):
-        maps = fit_maps(block, columns) if block.name in ranked else None
+        maps = None if block.maps is None else tuple(block.maps[j] for j in columns)
+        if maps is None and block.name in ranked:
+            maps = fit_maps(block, columns, weights)
+            block = apply_maps(block, columns, maps)
         blocks.append(BlockSteps(block.name, block.side, block.columns, columns, maps))
-        selection.append((block if maps is None else apply_maps(block, columns, maps), columns))
+        selection.append((block, columns))
     design = Design.fit(cohort.confounds)
     matrix = design.matrix(cohort.confounds)
-    patterns, regression, diagnostics = fit_regression(selection, matrix)
-    steps = Steps(tuple(blocks), design, regression, keep_missing_confounds)
-    return steps, matrix, Residuals(patterns, *_memberships(steps.blocks)), diagnostics
-
-
-def _memberships(blocks: tuple[BlockSteps, ...]) -> tuple[Ints, Ints]:
-    widths = [len(block.kept) for block in blocks]
-    return np.repeat(np.arange(len(blocks)), widths), np.repeat([block.side for block in blocks], widths)
+    gaps = design.gaps(cohort.confounds)
+    # A confound that some lack is left to the likelihood: regressing on it here would leave them unadjusted.
+    known = np.count_nonzero(~gaps.any(axis=0))
+    patterns, regression, diagnostics = fit_regression(selection, matrix[:, :known], weights, recipe.pool)
+    regression = replace(regression, effects=np.pad(regression.effects, ((0, gaps.shape[1] - known), (0, 0))))
+    steps = Steps(tuple(blocks), design, regression, recipe.keep_missing_confounds)
+    layout = replace(steps.layout(), units=regression.scale if recipe.in_units else None)
+    with_gaps = matrix if known == gaps.shape[1] else np.where(gaps, np.nan, matrix)
+    return steps, matrix, Residuals(patterns, layout, cohort.present(), with_gaps, weights), diagnostics
 
 
 def _determined(
@@ -220,66 +225,3 @@ def _determined(
         else:
             raise checks.is_confound(*steps.variables()[i])
     return found
-
-
-def _redundant(
-    steps: Steps, design: Floats, data: Residuals, resampled: bool, keep_gappy_totals: bool
-) -> list[tuple[int, str]]:
-    """Variables, by position, with nothing left once the others are known."""
-    variables = steps.variables()
-    found, kept = [], []
-    for members, coefficients in exact_relations(data, design):
-        if np.ptp(data.side[members]) and not resampled:
-            raise checks.on_two_sides([variables[i] for i in members])
-        gone = redundant_member(data, members, coefficients)
-        others = checks.listing([str(variables[i][1]) for i in members if i != gone])
-        if len(members) == 2:
-            found.append((gone, f"duplicates {others}"))
-        elif keep_gappy_totals and np.isnan(data.dense(members)[1]).any():
-            kept.append(f"{variables[gone][1]} is a linear combination of {others}")
-        else:
-            found.append((gone, f"is a linear combination of {others}"))
-    if kept and not found and not resampled:
-        warnings.warn(
-            f"{'; '.join(kept)}. Their gaps differ, so filling them with means breaks the relation, and "
-            "mean+em keeps them all, as its authors' code does. That can make a spurious mode: remove one "
-            "of them, or use another method.",
-            stacklevel=2,
-        )
-    return found
-
-
-def _matching_blocks(fitted: tuple[BlockSteps, ...], cohort: Aligned) -> list[Block | None]:
-    """For each fitted block, the new one of its name; or its side's only one, if that holds its columns."""
-    matches: list[Block | None] = []
-    for steps in fitted:
-        given = [block for block in cohort.blocks if block.side == steps.side]
-        names = [other.name for other in fitted if other.side == steps.side]
-        match = next((block for block in given if block.name == steps.name), None)
-        if match is None and len(given) == 1 and given[0].name not in names:
-            holds = any(steps.columns[j] in given[0].columns for j in steps.kept)
-            match = given[0] if holds or len(names) == 1 else None
-        matches.append(match)
-    for side in {block.side for block in cohort.blocks}:
-        strangers = [b.name for b in cohort.blocks if b.side == side and not any(b is m for m in matches)]
-        lacking = [s.name for s, m in zip(fitted, matches, strict=True) if s.side == side and m is None]
-        if strangers and lacking:
-            raise DataError(f"The model knows no block {strangers[0]!r}. Is it one of {lacking}?")
-    return matches
-
-
-def _matching_columns(steps: BlockSteps, block: Block) -> Ints:
-    if not block.named:
-        if len(block.columns) != len(steps.columns):
-            raise DataError(
-                f"The block {steps.name!r} had {len(steps.columns)} columns in fitting but now has "
-                f"{len(block.columns)}. Pass the same columns, or a DataFrame to match them by name."
-            )
-        return steps.kept
-    position = {column: j for j, column in enumerate(block.columns)}
-    if lacking := [str(steps.columns[j]) for j in steps.kept if steps.columns[j] not in position]:
-        raise DataError(
-            f"The block {steps.name!r} lacks the fitted variables {checks.listing(lacking)}. "
-            "Rename the columns to match or, if they were not measured, add them as empty columns."
-        )
-    return np.array([position[steps.columns[j]] for j in steps.kept], dtype=np.intp)

@@ -59,6 +59,19 @@ class Aligned:
             None if self.strata is None else self.strata[rows],
         )
 
+    def effective_weights(self) -> Floats | None:
+        """The weights, scaled so that their sum is Kish's effective sample size; None if they are equal."""
+        if self.weights is None or not np.ptp(self.weights):
+            return None
+        relative = self.weights / self.weights.max()
+        return relative * (relative.sum() / (relative @ relative))
+
+    def families(self, rows: Ints | slice = slice(None)) -> Ints:
+        """These participants' families, numbered from 0. Without groups, each is a family of one."""
+        if self.groups is None:
+            return np.arange(len(self.given_order[rows]))
+        return np.unique(self.groups[rows], return_inverse=True)[1]
+
     def present(self) -> Bools:
         """(n, blocks): who took part in what."""
         return np.array([block.source >= 0 for block in self.blocks]).T

@@ -5,18 +5,78 @@ complete. So the search goes by neighbourhoods: a well-predicted variable and as
 partners as leave enough complete rows. Every relation found is confirmed on all the rows that can show it.
 """
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from smcca.arrays import Bools, Floats, Ints
+from smcca.cohort import checks
+from smcca.cohort.layout import Layout
 from smcca.cohort.residuals import Residuals
+from smcca.cohort.steps import Steps
+from smcca.words import series
 
 _EXACT = 1e-11  # residual variance, as a share; single-precision storage leaves about 1e-14
 _SPARE_ROWS = 8  # beyond the unknowns, so that a relation cannot hold by construction
 _MOST_MISSES = 8  # neighbourhoods in a row with nothing in them, after which the search ends
 _LARGEST = 512  # variables in a neighbourhood
+
+
+def without_redundancy(
+    data: Residuals, design: Floats, steps: Steps, wide: Collection[int], resampled: bool, keep_gappy: bool
+) -> Residuals:
+    """The data on axes of which none is a combination of others. The layout gives such variables back.
+
+    `keep_gappy` keeps, with a warning, a total whose gaps differ from its items'.
+    """
+    searched = np.flatnonzero(~np.isin(data.block, list(wide)))
+    if not 1 < len(searched) <= max(data.n, _LARGEST):
+        return data
+    plain = Layout.plain(data.block[searched], data.side[searched])
+    narrow = data.select(searched, plain) if wide else data
+    relations, kept = [], []
+    for members, coefficients in exact_relations(narrow, design):
+        gone = redundant_member(narrow, members, coefficients)
+        variables = [v for b, k in enumerate(steps.blocks) if b not in wide for v in k.variables()]
+        if np.ptp(narrow.side[members]):
+            if resampled:
+                continue
+            raise checks.on_two_sides([variables[i] for i in members])
+        if keep_gappy and len(members) > 2 and np.isnan(narrow.dense(members)[1]).any():
+            others = series([variables[i][1] for i in members if i != gone], 6)
+            kept.append(f"{variables[gone][1]} is a linear combination of {others}")
+        else:
+            relations.append(
+                (searched[gone], searched[members], -coefficients / coefficients[members == gone])
+            )
+    if kept and not resampled:
+        warnings.warn(
+            f"{'; '.join(kept)}. Their gaps differ, so filling them with means breaks the relation, and "
+            "mean+em keeps them all, as its authors' code does. That can make a spurious mode: remove one "
+            "of them, or use another method.",
+            stacklevel=2,
+        )
+    return _set_aside(data, relations) if relations else data
+
+
+def _set_aside(data: Residuals, relations: list[tuple[int, Ints, Floats]]) -> Residuals:
+    """Each relation is an axis to leave out, the members, and their slopes; its own slope is -1."""
+    layout, basis = data.layout, np.eye(data.p)
+    for gone, members, slopes in relations[
+        ::-1
+    ]:  # an earlier relation may use an axis that a later one takes
+        basis[gone] += slopes @ basis[members]
+    stay = np.delete(np.arange(data.p), [gone for gone, _, _ in relations])
+    bases = list(layout.bases)
+    for side in np.unique(data.side[[gone for gone, _, _ in relations]]):
+        own = basis[layout.sides[side]][:, stay[data.side[stay] == side]]
+        bases[side] = own if bases[side] is None else bases[side] @ own
+    return data.select(
+        stay, replace(layout, block=data.block[stay], side=data.side[stay], bases=tuple(bases))
+    )
 
 
 def exact_relations(data: Residuals, design: Floats) -> Iterator[tuple[Ints, Floats]]:
@@ -52,14 +112,14 @@ def _confirmed(data: Residuals, design: Floats, columns: Ints) -> tuple[Ints, Fl
     for members, coefficients in _relations(values, confounds):
         # Where gaps leave a small part of the rows, a few people with rare values can make up a relation.
         weight = np.sum((values[:, members] * coefficients) ** 2, axis=1)
-        telling_rows = weight.sum() ** 2 / (weight @ weight)
-        if len(members) > 1 and (share > 0.5 or telling_rows > len(members) + _SPARE_ROWS):
+        informative = weight.sum() ** 2 / (weight @ weight)
+        if len(members) > 1 and (share > 0.5 or informative > len(members) + _SPARE_ROWS):
             return columns[members], coefficients
     return None
 
 
 def redundant_member(data: Residuals, variables: Ints, coefficients: Floats) -> int:
-    """The one to drop: a total rather than its items; of duplicates, the less observed, then the later."""
+    """The one to set aside: a total, not its items; of duplicates, the less observed, then the later."""
     size = np.abs(coefficients)
     candidates = variables if len(variables) == 2 else variables[size > (1 - 1e-6) * size.max()]
     observed = [np.count_nonzero(~np.isnan(data.dense(np.array([j]))[1])) for j in candidates]

@@ -6,29 +6,49 @@ from functools import cached_property
 import numpy as np
 
 from smcca.arrays import Bools, Floats, Ints
+from smcca.cohort.layout import Layout
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """The participants who have exactly the same blocks."""
+    """The participants who have the same blocks; or those of many rare patterns, with gaps for the rest."""
 
     rows: Ints  # (n_k,) ascending positions in the cohort
-    columns: Ints  # (p_k,) ascending positions among all variables
-    values: Floats  # (n_k, p_k) C-ordered, with zero in each gap
-    gaps: Bools  # (n_k, p_k) true where a scattered cell is missing
+    columns: Ints  # (p_k,) ascending positions among all axes
+    values: Floats  # (n_k, p_k) with zero in each gap
+    gaps: Bools  # (n_k, p_k) true where a cell is missing
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool(self.gaps.any())
+
+    def within(self, where: slice) -> "Pattern":
+        """The same participants on these axes alone, numbered from 0. Nothing is copied."""
+        here = slice(*np.searchsorted(self.columns, [where.start, where.stop]))
+        return Pattern(self.rows, self.columns[here] - where.start, self.values[:, here], self.gaps[:, here])
 
 
 @dataclass(frozen=True)
 class Residuals:
     """What every way of handling gaps starts from.
 
-    Over its observed cells, each variable has mean 0 and variance 1. Variables are ordered by block, and
-    blocks by side. Nothing may write to these arrays: they are shared between methods.
+    Over its observed cells, each variable has mean 0 and variance 1. Nothing may write to these arrays:
+    they are shared between methods.
     """
 
     patterns: tuple[Pattern, ...]
-    block: Ints  # (p,) the block of each variable
-    side: Ints  # (p,) the side of each variable
+    layout: Layout
+    present: Bools  # (cohort, blocks)
+    design: Floats  # (cohort, q) the confounds, the first constant; NaN where one is missing
+    weights: Floats | None = None  # (cohort,) summing to the effective sample size
+
+    @property
+    def block(self) -> Ints:
+        return self.layout.block
+
+    @property
+    def side(self) -> Ints:
+        return self.layout.side
 
     @property
     def n(self) -> int:
@@ -38,18 +58,41 @@ class Residuals:
     def p(self) -> int:
         return len(self.block)
 
-    @cached_property
-    def has_gaps(self) -> bool:
-        return any(pattern.gaps.any() for pattern in self.patterns)
-
     @property
+    def has_gaps(self) -> bool:
+        return any(pattern.has_gaps for pattern in self.patterns)
+
+    @cached_property
     def is_complete(self) -> bool:
-        return all(len(pattern.columns) == self.p for pattern in self.patterns) and not self.has_gaps
+        whole = all(len(pattern.columns) == self.p for pattern in self.patterns) and not self.has_gaps
+        return whole and not any(np.isnan(self.design[k.rows].sum()) for k in self.patterns)
 
     def overlap(self) -> "Residuals":
         """The participants with a block on at least two sides."""
         linking = (k for k in self.patterns if self.side[k.columns[0]] != self.side[k.columns[-1]])
         return replace(self, patterns=tuple(linking))
+
+    def among(self, chosen: Bools) -> "Residuals":
+        """The participants marked in `chosen`, at the same positions."""
+        picks = ((k, np.flatnonzero(chosen[k.rows])) for k in self.patterns)
+        parts = (Pattern(k.rows[at], k.columns, k.values[at], k.gaps[at]) for k, at in picks if at.size)
+        return replace(self, patterns=tuple(parts))
+
+    def within(self, side: int) -> "Residuals":
+        """One side's axes alone, for those who have any of them."""
+        where = self.layout.sides[side]
+        parts = (pattern.within(where) for pattern in self.patterns)
+        layout = Layout.plain(self.block[where], self.side[where] - side)
+        return replace(self, patterns=tuple(k for k in parts if k.columns.size), layout=layout)
+
+    def select(self, columns: Ints, layout: Layout) -> "Residuals":
+        """A copy of these axes (ascending), for those who have any of them."""
+        patterns = []
+        for k in self.patterns:
+            _, source, target = np.intersect1d(k.columns, columns, assume_unique=True, return_indices=True)
+            if source.size:
+                patterns.append(Pattern(k.rows, target, k.values.take(source, 1), k.gaps.take(source, 1)))
+        return replace(self, patterns=tuple(patterns), layout=layout)
 
     def dense(self, columns: Ints | None = None) -> tuple[Ints, Floats]:
         """Copy `columns` (ascending; by default all) into one array, with NaN for all that is missing.

@@ -20,6 +20,14 @@ class Screen:
     """Optional limits on each variable, among those who took part in its block.
 
     Helmer et al. (2020) used 0.5, 0.9 and 0.98 on UK Biobank.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=500, px=4, py=3, sigma_u=0.5)  # synthetic
+    >>> screen = smcca.Screen(max_missing=0.5, max_same=0.9, max_correlation=0.98)
+    >>> len(smcca.CCA(1, screen=screen).fit(data.X, data.Y).dropped_)
+    0
     """
 
     max_missing: float | None = None  # the share of its cells that are missing

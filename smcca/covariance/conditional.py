@@ -1,8 +1,10 @@
 """The Gaussian regression of the variables that participants lack on those that they have."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.dense import invert, product, take
@@ -10,7 +12,7 @@ from smcca.covariance.dense import invert, product, take
 
 @dataclass(frozen=True)
 class Gaussian:
-    """A second moment of the variables and a last, constant one."""
+    """A second moment of the variables and then the design."""
 
     moment: Floats
     precision: Floats
@@ -32,20 +34,43 @@ class Conditional:
         lacking = np.ones(len(whole.moment), dtype=bool)
         lacking[known] = False
         self.whole, self.known, self.rest = whole, known, np.flatnonzero(lacking)
-        self._precision: Floats | None = None
-        if len(known) < len(self.rest):
-            self._precision, self.log_determinant = invert(take(whole.moment, known, known))
+        if not self.rest.size:
+            self.precision, self.log_determinant = whole.precision, whole.log_determinant
+        elif len(known) < len(self.rest):
+            self.precision, self.log_determinant = invert(take(whole.moment, known, known))
             between = take(whole.moment, self.rest, known)
-            self.slopes = product(between, self._precision)
+            self.slopes = product(between, self.precision)
             self.covariance = take(whole.moment, self.rest, self.rest) - product(self.slopes, between.T)
         else:
             self.covariance, of_rest = invert(take(whole.precision, self.rest, self.rest))
             self.slopes = product(-self.covariance, take(whole.precision, self.rest, known))
             self.log_determinant = whole.log_determinant + of_rest  # of the known variables' moment
 
-    def known_precision(self) -> Floats:
-        if self._precision is not None:
-            return self._precision
+    @cached_property
+    def precision(self) -> Floats:
+        """Of the known variables alone."""
         precision = product(take(self.whole.precision, self.rest, self.known).T, self.slopes)
         precision += take(self.whole.precision, self.known, self.known)
         return precision
+
+    def completed(self, products: Floats, n: float) -> list[tuple[Ints, Ints, Floats]]:
+        """From n rows' products of the known variables, those expected of all: (rows, columns, values)."""
+        known, rest = self.known, self.rest
+        if not rest.size:
+            return [(known, known, products)]
+        cross = product(self.slopes, products)
+        own = product(cross, self.slopes.T) + n * self.covariance
+        return [(known, known, products), (rest, known, cross), (known, rest, cross.T), (rest, rest, own)]
+
+
+def given_design(moment: Floats, p: int) -> tuple[Floats, Floats]:
+    """The first p variables' covariance given the design that follows them, and its (q, p) effects."""
+    design = moment[p:, p:] + 1e-13 * np.eye(len(moment) - p)  # a part of a cohort may lack a site
+    effects = np.asarray(np.linalg.solve(design, moment[p:, :p]), dtype=float)
+    return moment[:p, :p] - moment[:p, p:] @ effects, effects
+
+
+def joint_moment(covariance: Floats, effects: Floats, design: Floats) -> Floats:
+    """The reverse of `given_design`, with the design's own (q, q) second moment."""
+    everything = np.hstack([effects, np.eye(len(design))])
+    return block_diag(covariance, 0 * design) + everything.T @ design @ everything

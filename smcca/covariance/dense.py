@@ -58,13 +58,16 @@ def product(a: Floats, b: Floats) -> Floats:
     return out
 
 
-def sandwich(outer: Floats, inner: Floats) -> Floats:
-    """outer @ inner @ outer, of two symmetric matrices. Only its upper triangle is multiplied out."""
-    out = np.empty(outer.shape)
+def symmetric_product(a: Floats, b: Floats) -> Floats:
+    """a @ b, where that is symmetric. Only its upper triangle is multiplied out."""
+    out = np.empty((len(a), len(a)))
 
     def strip(rows: slice) -> None:
-        np.matmul(outer[rows] @ inner, outer[:, rows.start :], out=out[rows, rows.start :])
+        np.matmul(a[rows], b[:, rows.start :], out=out[rows, rows.start :])
 
-    list(thread_map(strip, even_slices(len(out), _STRIP), parallel=len(out) > 2 * _STRIP))
+    if len(a) > 2 * _STRIP:
+        list(thread_map(strip, even_slices(len(a), _STRIP)))
+    else:
+        strip(slice(0, len(a)))
     mirror(out)
     return out

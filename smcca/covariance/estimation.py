@@ -1,6 +1,6 @@
 """`estimate_covariance`: the covariance of blocks with gaps, in the data's units."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 
 from smcca.cohort.align import Table, align_sides
-from smcca.cohort.pairs import pairwise_correlations
-from smcca.cohort.prepare import Counts, Prepared, dropped_table, prepare
+from smcca.cohort.prepare import Counts, dropped_table, prepare
 from smcca.cohort.records import variable_labels
-from smcca.covariance.methods import check_method, estimate
-from smcca.covariance.narrowing import widened
+from smcca.covariance.methods import check_method, estimate, recipe_for, warn_of_unmet
+from smcca.display import Captioned, Part, Shown, count_text
 from smcca.errors import DataError
 from smcca.threads import own_threads
 
 
 @dataclass(frozen=True, repr=False)
-class CovarianceResult:
+class CovarianceResult(Shown):
     covariance: pd.DataFrame  # after deconfounding, with divisor n
     mean: pd.Series  # at the average confounds of the participants analysed
     converged: bool
@@ -26,10 +25,12 @@ class CovarianceResult:
     dropped: pd.DataFrame  # block, variable, reason
     counts: Counts
 
-    def __repr__(self) -> str:
+    def parts(self) -> Sequence[Part]:
         state = "converged" if self.converged else "NOT converged"
-        dropped = f"\n\nDropped:\n{self.dropped}" if len(self.dropped) else ""
-        return f"Covariance of {self.counts.analysed:,} participants ({state}):\n{self.covariance}{dropped}"
+        caption = f"Covariance of {count_text(self.counts.analysed)} participants ({state})."
+        return [Captioned(self.covariance, caption, digits=3), Captioned(self.dropped, "Left out.")][
+            : 1 + bool(len(self.dropped))
+        ]
 
 
 def estimate_covariance(
@@ -44,44 +45,50 @@ def estimate_covariance(
 ) -> CovarianceResult:
     """Estimate the covariance of one table, or a dict or list of them, despite absent blocks and cells.
 
-    Constant, empty and exactly redundant columns are left out and named in `.dropped`.
+    Constant and empty columns are left out and named in `.dropped`.
+
+    Parameters
+    ----------
+    blocks : table, or a dict or list of them
+    confounds : array or DataFrame, optional
+    missing, missing_options, rows, rank_normal, random_state
+        As for a model. Every method but shrunk-em, which needs sides, is available.
+
+    Returns
+    -------
+    CovarianceResult
+        The ``covariance`` given the confounds, in the data's units and with divisor n, and the ``mean``.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=500, px=4, py=3, sigma_u=0.5)  # synthetic
+    >>> smcca.estimate_covariance({"a": data.X, "b": data.Y}, data.confounds).covariance.shape
+    (7, 7)
     """
     if missing == "shrunk-em":
         raise DataError(
             "shrunk-em shrinks the link between two sides, and here there are none. Use exact-em."
         )
-    check_method(missing, missing_options)
+    recipe = recipe_for(check_method(missing, missing_options), rows, rank_normal)
     if isinstance(blocks, list | tuple) and all(np.ndim(block) == 2 for block in blocks):
         blocks = {f"block{i + 1}": block for i, block in enumerate(blocks)}
     with own_threads():
-        prepared = prepare(
-            align_sides([blocks], confounds), rows, rank_normal, keep_gappy_totals=missing == "mean+em"
-        )
-    _check_variables_meet(prepared)
-    result = estimate(prepared.residuals, missing, missing_options, np.random.default_rng(random_state))
-    result = widened(result, prepared.residuals.side)
+        prepared = prepare(align_sides([blocks], confounds), recipe)
+    warn_of_unmet(prepared)
+    data, rng = prepared.residuals, np.random.default_rng(random_state)
+    result = estimate(data, missing, missing_options, rng, prepared.unmet.mask)
+    covariance, mean = (
+        data.layout.widen(data.layout.widen(result.for_report).T),
+        data.layout.widen(result.effects[0]),
+    )
     labels = pd.Index(variable_labels(prepared.steps.variables()))
     fit = prepared.steps.regression
     return CovarianceResult(
-        pd.DataFrame(result.for_report * np.outer(fit.scale, fit.scale), labels, labels),
-        pd.Series(fit.shift + fit.effects[0] + result.mean * fit.scale, labels, name="mean"),
+        pd.DataFrame(covariance * np.outer(fit.scale, fit.scale), labels, labels),
+        pd.Series(fit.shift + fit.effects[0] + mean * fit.scale, labels, name="mean"),
         result.converged,
         result.n_iter,
         dropped_table(prepared.dropped),
         prepared.counts,
     )
-
-
-def _check_variables_meet(prepared: Prepared) -> None:
-    """Refuse two variables that no one has both of, as with a skip pattern: their covariance is unknown."""
-    data = prepared.residuals
-    # Two variables that are each observed in most of a pattern's rows must meet there.
-    if all(pattern.gaps.mean(axis=0).max() < 0.5 for pattern in data.patterns):
-        return
-    counts = pairwise_correlations(data.patterns, data.p)[1]
-    for a, b in zip(*np.nonzero(counts == 0), strict=True):
-        first, second = (prepared.steps.variables()[i][1] for i in (a, b))
-        raise DataError(
-            f"The variables {first!r} and {second!r} are never observed together, so their covariance cannot "
-            "be estimated. Leave one of them out."
-        )

@@ -10,12 +10,12 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.pairs import as_pattern
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.ascent import MAX_ITERATIONS
-from smcca.covariance.em import Fit, block_em, mean_em
-from smcca.covariance.estimate import Estimate
+from smcca.covariance.em import block_em, mean_em
+from smcca.covariance.estimate import Estimate, Fit
 from smcca.covariance.mice import Chain
-from smcca.covariance.moments import Moments, merged, pattern_moments
+from smcca.covariance.moments import Moments, mean_filled_moments, merged
 from smcca.covariance.softimpute import Convergence, SoftImpute, zero_filled_products
-from smcca.progress import progress_bar
+from smcca.progress import working
 from smcca.threads import own_threads, row_chunks, thread_map
 
 _CHAINS_AT_ONCE = 3  # each holds a copy of the data
@@ -24,7 +24,7 @@ _JITTER = 1e-10  # gives a singular covariance a Cholesky factor
 
 def mean(data: Residuals, rng: np.random.Generator) -> Estimate:
     """Put each variable's mean in all that is missing."""
-    return _sample_covariance(zero_filled_products(pattern_moments(data, fill_gaps=False), data.p))
+    return _sample_covariance(zero_filled_products(mean_filled_moments(data), data.p))
 
 
 def softimpute(
@@ -43,7 +43,7 @@ def softimpute(
     if data.n < data.p:
         table = data.dense()[1]
         convergence = imputer.fill(table)
-        products = Moments.of(np.arange(data.p), table).products
+        products = Moments.of_table(np.arange(data.p), table).products
     else:
         writable = [replace(k, values=k.values.copy()) if k.gaps.any() else k for k in data.patterns]
         products, convergence = imputer.complete(writable, data.p)
@@ -121,7 +121,7 @@ def _check_mice(n_imputations: int, n_sweeps: int, n_predictors: int) -> None:
 
 def _sample_covariance(products: Floats) -> Estimate:
     moment = products / products[-1, -1]
-    return Fit(moment, moment).estimate()
+    return Fit(len(moment) - 1, moment, moment).estimate()
 
 
 def _after(estimate: Estimate, imputations: Sequence[Convergence], tol: float) -> Estimate:
@@ -154,7 +154,7 @@ def _moments(columns: Ints, parts: Sequence[np.ndarray]) -> Moments:
     """The moments of tables side by side, of which only a few rows at a time are joined."""
 
     def of(rows: slice) -> Moments:
-        return Moments.of(columns, np.hstack([part[rows] for part in parts], dtype=float))
+        return Moments.of_table(columns, np.hstack([part[rows] for part in parts], dtype=float))
 
     chunks = thread_map(of, row_chunks(len(parts[0]), len(columns)))
     total = next(chunks)
@@ -180,7 +180,7 @@ def _imputations(
 
     with (
         own_threads() as threads,
-        progress_bar(method, "sweep", len(streams) * n_sweeps * len(chains)) as bar,
+        working(method, len(streams) * n_sweeps * len(chains)) as bar,
     ):
         at_once = min(threads, _CHAINS_AT_ONCE, len(streams))
         copies = [chains, *([chain.copy() for chain in chains] for _ in range(at_once - 1))]
@@ -193,9 +193,11 @@ def _pooled(estimates: Iterator[Estimate]) -> Estimate:
     factors: Floats = np.zeros(())
     means, endings = [], []
     for one in estimates:
-        factors = factors + np.linalg.cholesky(one.for_report + _JITTER * np.eye(len(one.mean)))
-        means.append(one.mean)
-        endings.append((one.n_iter, one.converged, one.last_change))
+        factors = factors + np.linalg.cholesky(one.for_report + _JITTER * np.eye(len(one.for_report)))
+        means.append(one.effects)
+        endings.append((one.n_iter, not one.converged, one.last_change, one.tolerance, one.em))
     covariance = factors @ factors.T / len(means) ** 2
-    n_iter, converged, changes = zip(*endings, strict=True)
-    return Estimate(covariance, covariance, np.mean(means, axis=0), max(n_iter), all(converged), max(changes))
+    n_iter, stopped, change, tolerance, em = map(max, zip(*endings, strict=True))
+    return Estimate(
+        covariance, covariance, np.mean(means, axis=0), n_iter, not stopped, change, tolerance, em
+    )

@@ -2,60 +2,120 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from smcca.arrays import Bools, Floats, Ints
-from smcca.cohort.residuals import Residuals
-from smcca.covariance.cells import expect_gaps
+from smcca.cohort.residuals import Pattern, Residuals
+from smcca.covariance.cells import UNUSED, UNWEIGHTED, expect_gaps
 from smcca.threads import row_chunks, thread_map
 
-UNUSED = np.empty((0, 0))
+
+class Rows(NamedTuple):
+    """Some participants of one pattern."""
+
+    values: Floats  # (n, p_k) with zero in each gap
+    gaps: Bools | None  # None if neither the values nor the design have any
+    design: Floats  # (n, q) the first column constant; NaN where a confound is missing
+    weights: Floats | None
+
+    @classmethod
+    def of(cls, data: Residuals, pattern: Pattern, at: slice | Ints) -> "Rows":
+        rows = pattern.rows[at]
+        design = data.design[rows]
+        gaps = pattern.gaps[at] if pattern.has_gaps or np.isnan(design.sum()) else None
+        return cls(pattern.values[at], gaps, design, None if data.weights is None else data.weights[rows])
+
+    def filled(self, precision: Floats | None, uncertainty: Floats = UNUSED) -> Floats:
+        """(n, p_k + q) with conditional means in the gaps. `uncertainty` is as `update` in `expect_gaps`."""
+        if self.gaps is None:
+            return np.hstack([self.values, self.design])
+        out = np.empty((len(self.values), self.values.shape[1] + self.design.shape[1]))
+        self.expect(precision, uncertainty, out)
+        return out
+
+    def expect(self, precision: Floats | None, update: Floats, filled: Floats = UNUSED) -> float:
+        if self.gaps is None or precision is None:
+            return 0.0
+        weights = UNWEIGHTED if self.weights is None else self.weights
+        return expect_gaps(self.values, self.gaps, self.design, weights, precision, update, filled)
+
+    def weighted(self, columns: Floats) -> Floats:
+        """Scaled so that its cross-products are the weighted ones."""
+        return columns if self.weights is None else columns * np.sqrt(self.weights[:, None])
+
+    def products(self) -> Floats:
+        values, design = self.weighted(self.values), self.weighted(self.design)
+        design = design if self.gaps is None else np.where(np.isnan(design), 0, design)
+        p, q = values.shape[1], design.shape[1]
+        out = np.empty((p + q, p + q))
+        out[:p, :p], out[p:, :p], out[p:, p:] = values.T @ values, design.T @ values, design.T @ design
+        out[:p, p:] = out[p:, :p].T
+        return out
 
 
 @dataclass(frozen=True)
 class Moments:
-    """The sufficient statistics of the participants who have the same columns."""
+    """The sufficient statistics of the participants who have the same columns. The design follows those."""
 
     columns: Ints  # (p_k,) ascending
-    n: float
+    n: float  # the sum of their weights
     stored: Floats | None  # the products; None where there are so few rows that those take less room
-    rows: tuple[tuple[Floats, Bools | None], ...] = ()  # (values, gaps) chunks, kept only where needed
+    rows: tuple[Rows, ...] = ()  # kept only where needed
+    together: Floats | None = None  # (blocks, blocks) how many have both, if some lack blocks of `columns`
 
     @classmethod
-    def of(cls, columns: Ints, values: Floats, gaps: Bools | None = None) -> "Moments":
-        """From (n, p_k) rows. Cells marked in `gaps` must hold zero, and are left for EM to fill."""
-        gaps = gaps if gaps is not None and gaps.any() else None
-        chunks = tuple((values[c], None if gaps is None else gaps[c]) for c in row_chunks(*values.shape))
-        if len(values) < len(columns):
-            return cls(columns, len(values), None, chunks)
-        return cls(columns, len(values), _products(chunks), () if gaps is None else chunks)
+    def of(cls, columns: Ints, chunks: Sequence[Rows], together: Floats | None = None) -> "Moments":
+        n = float(sum(len(c.values) if c.weights is None else c.weights.sum() for c in chunks))
+        if sum(len(chunk.values) for chunk in chunks) < len(columns):
+            return cls(columns, n, None, tuple(chunks), together)
+        needed = any(chunk.gaps is not None for chunk in chunks)
+        return cls(columns, n, _products(chunks), tuple(chunks) if needed else (), together)
+
+    @classmethod
+    def of_table(cls, columns: Ints, values: Floats, gaps: Bools | None = None) -> "Moments":
+        """From unweighted rows without confounds. Cells marked in `gaps` must hold zero."""
+        ones, gaps = np.ones((len(values), 1)), gaps if gaps is not None and gaps.any() else None
+        chunks = row_chunks(*values.shape)
+        return cls.of(
+            columns, [Rows(values[c], None if gaps is None else gaps[c], ones[c], None) for c in chunks]
+        )
+
+    @property
+    def q(self) -> int:
+        return self.rows[0].design.shape[1] if self.stored is None else len(self.stored) - len(self.columns)
+
+    def known(self, p: int) -> Ints:
+        """Where its columns and the design lie, among p axes and the design."""
+        return np.concatenate([self.columns, np.arange(p, p + self.q)])
 
     @property
     def products(self) -> Floats:
-        """(p_k + 1, p_k + 1) cross-products of the columns and a last column of ones, gaps counting as 0."""
+        """(p_k + q, p_k + q) cross-products, gaps counting as 0."""
         return _products(self.rows) if self.stored is None else self.stored
 
-    @property
+    @cached_property
     def has_gaps(self) -> bool:
-        return any(gaps is not None for _, gaps in self.rows)
+        return any(chunk.gaps is not None for chunk in self.rows)
 
     @cached_property
     def gap_counts(self) -> Floats:
-        """(p_k,) how many of each column's cells are left for EM to fill."""
-        counts = np.zeros(len(self.columns))
-        for _, gaps in self.rows:
-            counts += 0 if gaps is None else gaps.sum(axis=0, dtype=np.int32)
+        """(p_k + q,) how many of each column's cells are left for EM to fill."""
+        counts = np.zeros(len(self.columns) + self.q)
+        for chunk in self.rows:
+            if chunk.gaps is not None:
+                counts += np.concatenate([_count(chunk.gaps, chunk), _count(np.isnan(chunk.design), chunk)])
         return counts
 
     def expected(self, precision: Floats) -> tuple[Floats, float]:
         """The expected products, and the sum over rows of the log determinant of their gaps' precision."""
 
-        def step(chunk: tuple[Floats, Bools | None]) -> tuple[Floats, float]:
-            (values, gaps), update = chunk, np.zeros(precision.shape)
-            return update, 0.0 if gaps is None else expect_gaps(values, gaps, precision, update, UNUSED)
+        def step(chunk: Rows) -> tuple[Floats, float]:
+            update = np.zeros(precision.shape)
+            return update, chunk.expect(precision, update)
 
         update, log_determinant = np.zeros(precision.shape), 0.0
         for part, part_determinant in thread_map(step, self.rows):
@@ -63,53 +123,84 @@ class Moments:
             log_determinant += part_determinant
         return self.products + update + update.T, log_determinant
 
-    def within(self, start: int, stop: int) -> "Moments":
-        """The same participants on variables start to stop - 1 alone, renumbered from 0."""
-        here = slice(*np.searchsorted(self.columns, [start, stop]))
-        at = np.r_[here, len(self.columns)]
-        return Moments(
-            self.columns[here] - start,
-            self.n,
-            None if self.stored is None else self.stored[np.ix_(at, at)],
-            tuple((values[:, here], None if gaps is None else gaps[:, here]) for values, gaps in self.rows),
+    def filled_products(self, precision: Floats) -> Floats:
+        """The products with conditional means in the gaps, and nothing for their uncertainty."""
+
+        def step(chunk: Rows) -> Floats:
+            filled = chunk.weighted(chunk.filled(precision))
+            return filled.T @ filled
+
+        return np.asarray(sum(thread_map(step, self.rows)))
+
+    def within(self, where: slice) -> "Moments":
+        """The same participants on these axes alone, numbered from 0."""
+        here = slice(*np.searchsorted(self.columns, [where.start, where.stop]))
+        at = np.r_[here, len(self.columns) : len(self.columns) + self.q]
+
+        def narrow(chunk: Rows) -> Rows:
+            gaps = None if chunk.gaps is None else chunk.gaps[:, here]
+            gaps = gaps if gaps is not None and (gaps.any() or np.isnan(chunk.design.sum())) else None
+            return chunk._replace(values=chunk.values[:, here], gaps=gaps)
+
+        stored = None if self.stored is None else self.stored[np.ix_(at, at)]
+        return replace(
+            self, columns=self.columns[here] - where.start, stored=stored, rows=tuple(map(narrow, self.rows))
         )
 
 
-def _products(chunks: Sequence[tuple[Floats, Bools | None]]) -> Floats:
-    p = chunks[0][0].shape[1]
-    total = np.zeros((p + 1, p + 1))
-    parts = thread_map(lambda c: (c[0].T @ c[0], np.ones(len(c[0])) @ c[0], len(c[0])), chunks)
-    for square, sums, n in parts:
-        total[:p, :p] += square
-        total[p, :p] += sums
-        total[p, p] += n
-    total[:p, p] = total[p, :p]
+def _count(gaps: Bools, chunk: Rows) -> Floats:
+    return gaps.sum(axis=0, dtype=np.int32) if chunk.weights is None else chunk.weights @ gaps
+
+
+def _products(chunks: Sequence[Rows]) -> Floats:
+    parts = thread_map(Rows.products, chunks)
+    total = next(parts)
+    for part in parts:
+        total += part
     return total
 
 
-def pattern_moments(data: Residuals, fill_gaps: bool = True) -> list[Moments]:
-    """Each pattern's moments. Without `fill_gaps`, a gap stays at its variable's mean."""
-    return [Moments.of(k.columns, k.values, k.gaps if fill_gaps else None) for k in data.patterns]
+def pattern_moments(data: Residuals) -> list[Moments]:
+    """Each pattern's moments, with the confounds beside the variables and its gaps left for EM."""
+    found = []
+    for k in data.patterns:
+        chunks, together = [Rows.of(data, k, at) for at in row_chunks(*k.values.shape)], None
+        present = data.present[k.rows]
+        if (present != present[0]).any() or not present[0, data.block[k.columns]].all():
+            together = (present.T * (1.0 if data.weights is None else data.weights[k.rows])) @ present
+        found.append(Moments.of(k.columns, chunks, together))
+    return found
+
+
+def mean_filled_moments(data: Residuals) -> list[Moments]:
+    """Each pattern's moments as the paper takes them: no confounds, and each gap at its variable's mean."""
+    return [Moments.of_table(k.columns, k.values) for k in data.patterns]
 
 
 def merged(moments: Iterable[Moments]) -> list[Moments]:
     """Pool moments that have the same columns, and leave out those that have none."""
     alike = defaultdict(list)
-    for part in moments:
+    for i, part in enumerate(moments):
         if part.columns.size:
-            alike[part.columns.tobytes()].append(part)
+            alike[part.columns.tobytes() if part.together is None else i].append(part)
     pooled = []
     for parts in alike.values():
-        columns, n = parts[0].columns, sum(part.n for part in parts)
-        few = n < len(columns) and all(part.stored is None for part in parts)
+        n = sum(part.n for part in parts)
+        few = n < len(parts[0].columns) and all(part.stored is None for part in parts)
         stored = None if few else np.asarray(sum(part.products for part in parts))
-        pooled.append(Moments(columns, n, stored, tuple(chunk for part in parts for chunk in part.rows)))
+        rows = tuple(chunk for part in parts for chunk in part.rows)
+        pooled.append(replace(parts[0], n=n, stored=stored, rows=rows))
     return pooled
 
 
 def block_counts(moments: Sequence[Moments], block: Ints, sizes: Sequence[float] | None = None) -> Floats:
-    """(blocks, blocks): how many participants have both. `sizes` replaces each pattern's own n."""
-    holds = np.zeros((len(moments), block.max() + 1))
-    for flags, part in zip(holds, moments, strict=True):
-        flags[block[part.columns]] = 1
-    return holds.T * ([part.n for part in moments] if sizes is None else sizes) @ holds
+    """(blocks, blocks): how many participants have both. With `sizes`, that many have each one's columns."""
+    size = block.max() + 1
+    counts = np.zeros((size, size))
+    for i, part in enumerate(moments):
+        if sizes is None and part.together is not None:
+            counts += part.together[:size, :size]
+        else:
+            held = np.bincount(block[part.columns], minlength=size) > 0
+            counts += np.outer(held, held) * (part.n if sizes is None else sizes[i])
+    return counts

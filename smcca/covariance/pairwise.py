@@ -10,7 +10,7 @@ from smcca.cohort.pairs import pairwise_correlations
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.em import mean_em
 from smcca.covariance.estimate import Estimate
-from smcca.progress import progress_bar
+from smcca.progress import working
 
 _FLOOR = 1e-8  # of the eigenvalues after a repair, relative to the largest, as in R's Matrix::nearPD
 
@@ -21,14 +21,16 @@ def pairwise(
     """Each correlation from the rows that have both variables; then the nearest correlation matrix."""
     check_number("tol", tol, 0, ends="()")
     check_count("max_iter", max_iter)
-    matrix, n_iter, error = pairwise_correlations(data.patterns, data.p)[0], 0, 0.0
-    if not data.is_complete:
-        matrix, n_iter, error = nearest_correlation(matrix, tol, max_iter)
+    if data.is_complete:
+        return mean_em(data, rng)
+    matrix, n_iter, error = nearest_correlation(
+        pairwise_correlations(data.patterns, data.p)[0], tol, max_iter
+    )
     # A repaired matrix is singular, and CCA would report r = 1 along its null direction whatever the data.
     singular_link = n_iter > 0 and data.side[0] != data.side[-1]
     for_report = mean_em(data.overlap(), rng).for_report if singular_link else matrix
     # Over its own observed cells each variable has mean 0 and SD 1, so these are the covariances too.
-    return Estimate(matrix, for_report, np.zeros(data.p), n_iter, error <= tol, error)
+    return Estimate(matrix, for_report, np.zeros((1, data.p)), n_iter, error <= tol, error, tol)
 
 
 def nearest_correlation(matrix: Floats, tol: float, max_iter: int) -> tuple[Floats, int, float]:
@@ -46,7 +48,7 @@ def nearest_correlation(matrix: Floats, tol: float, max_iter: int) -> tuple[Floa
         bar.update()
         return (y @ y - negative @ negative) / 2, y - vectors**2 @ negative
 
-    with progress_bar("pairwise", "step") as bar:
+    with working("pairwise") as bar:
         options = {"gtol": tol, "ftol": 0, "maxiter": max_iter}
         found = minimize(dual, np.zeros(len(matrix)), jac=True, method="L-BFGS-B", options=options)
     values, vectors = np.linalg.eigh(matrix + np.diag(found.x))

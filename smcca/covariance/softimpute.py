@@ -14,7 +14,7 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.pairs import as_pattern
 from smcca.cohort.residuals import Pattern
 from smcca.covariance.moments import Moments
-from smcca.progress import progress_bar
+from smcca.progress import working
 from smcca.threads import own_threads, row_chunks, thread_map
 
 _NULL = 1e-12  # relative to the largest; a smaller eigenvalue is rounding error
@@ -66,8 +66,8 @@ class SoftImpute:
             if pattern.gaps[rows].any()
         ]
         strides = _strides(patterns, chunks, p)
-        with own_threads(), progress_bar("softimpute", "step") as bar:
-            moments = [Moments.of(k.columns, k.values) for k in patterns]
+        with own_threads(), working("softimpute") as bar:
+            moments = [Moments.of_table(k.columns, k.values) for k in patterns]
             products = zero_filled_products(moments, p)
             squares, vectors = _spectrum(products)
             rank = min(self.rank or elbow(np.sqrt(squares)), len(squares))
@@ -82,7 +82,7 @@ class SoftImpute:
                     ]
                     tasks = [(values, gaps, *own[k]) for k, values, gaps in chunks]
                     list(thread_map(lambda task: _refill(*task), tasks))
-                    moments = [Moments.of(k.columns, k.values) for k in patterns]
+                    moments = [Moments.of_table(k.columns, k.values) for k in patterns]
                 previous, products = products, _filled_products(moments, maps, basis)
                 change = float(np.abs(products - previous).max() / products.diagonal()[:-1].mean())
                 bar.update()

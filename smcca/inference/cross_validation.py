@@ -7,20 +7,23 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from smcca.algebra import ratio
 from smcca.arguments import check_count
 from smcca.arrays import Floats, Ints
-from smcca.cohort.align import Table, align_sides
+from smcca.cohort.align import Table
 from smcca.cohort.confounds import Design
 from smcca.cohort.folds import k_folds
 from smcca.cohort.records import Aligned
+from smcca.display import count_text
 from smcca.errors import DataError
-from smcca.inference.fitted import Fitted, each_that_fits, families
+from smcca.inference.fitted import Fitted, each_that_fits
+from smcca.inference.matching import matched_projection
 from smcca.inference.records import ByMode
+from smcca.limits import check_limit
 from smcca.models.base import Model
-from smcca.models.multiset import MultisetCCA, named_sets
-from smcca.models.scaling import ratio
+from smcca.models.modes import given_earlier
 from smcca.models.scoring import column_correlations
-from smcca.threads import own_threads
+from smcca.models.settings import is_cv
 
 _SITE_SPARE_ROWS = 5  # beyond its confounds; with fewer, a site's correlation would be near 1 or -1
 
@@ -32,9 +35,20 @@ class CrossValidation(ByMode):
     correlations: Floats  # (k,) held out: the mean over folds
     in_sample: Floats  # (k,) of the fit to everyone
     noise: Floats  # (k,) pure noise gives a held-out mean of 0, and less than this about 95% of the time
-    folds: pd.DataFrame  # repeat, fold, mode, n_train, n_test, in_sample, held_out
+    folds: pd.DataFrame  # repeat, fold, mode, n_train, n_test, in_sample, held_out, and any tuned setting
     pairs: pd.DataFrame  # held out, pair of sides by mode
     skipped: tuple[Hashable, ...]  # sites with too few participants to score; they are always trained on
+    # The rest are of the first repeat, with each fold's modes in the order and with the signs of the fit's.
+    fold: Ints  # (analysed,) the fold that held each participant out, from 0; -1 if none did
+    projections: Floats  # (folds, p, k) each fold's weights, on the residuals of the fit to everyone
+    scores: Floats  # (analysed, sides, k) held out, in units of their training SD; NaN without that side
+
+    _MEANINGS = {  # noqa: RUF012
+        "in_sample": "Of the fit to everyone: too high by overfitting.",
+        "held_out": "Of new participants' scores as observed: too low by overfitting and by gaps.",
+        "average": "Of those two.",
+        "noise_95": "A held-out value that pure noise exceeds about one time in 20.",
+    }
 
     @property
     def average(self) -> Floats:
@@ -66,6 +80,9 @@ class _Score:
     table: pd.DataFrame
     pairs: Floats  # (pairs of sides, k)
     noise_variance: Floats  # (k,) of their mean
+    split: _Split
+    projection: Floats
+    scores: Floats  # (test rows, sides, k)
 
 
 def cross_validate(
@@ -78,18 +95,35 @@ def cross_validate(
     n_splits: int = 5,
     n_repeats: int = 1,
     random_state: int | None = 0,
+    *,
+    weights: Table = None,
 ) -> CrossValidation:
     """Fit every step of `model` to training rows alone, and score the held-out rows that have both sides.
 
-    Families stay together. With `sites`, each site is left out in turn, in place of `n_splits` folds.
-    For MultisetCCA, X is the dict of sets, and there is no Y.
+    Parameters
+    ----------
+    model : CCA, PLS, SparseCCA or MultisetCCA
+    X, Y : array, DataFrame, or dict of them
+        For MultisetCCA, X is the dict of sets and there is no Y.
+    confounds, groups, sites, weights : array or pandas object, optional
+        Groups stay together. With sites, each is left out in turn, in place of `n_splits` folds.
+    n_splits, n_repeats, random_state : int
+
+    Returns
+    -------
+    CrossValidation
+        With the held-out ``correlations``, those ``in_sample``, and a table of the ``folds``.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=500, px=4, py=3, sigma_u=0.5)  # synthetic
+    >>> len(smcca.cross_validate(smcca.CCA(1), data.X, data.Y, data.confounds).folds)
+    5
     """
     _check_settings(n_splits, n_repeats)
-    multiset = isinstance(model, MultisetCCA)
-    if multiset and Y is not None:
-        raise DataError("MultisetCCA takes one dict of sets and no Y. Pass confounds as `confounds=`.")
-    cohort = align_sides(named_sets(X) if multiset else [X, Y], confounds, groups, sites)
-    return cross_validation_of(Fitted.of(model, cohort), n_splits, n_repeats, random_state, sites is not None)
+    fitted = Fitted.of_sides(model, X, Y, confounds, groups, sites, weights=weights)
+    return cross_validation_of(fitted, n_splits, n_repeats, random_state, sites is not None)
 
 
 def cross_validation_of(
@@ -108,7 +142,9 @@ def cross_validation_of(
             for fold, rows in enumerate(k_folds(cohort, n_splits, rng))
         )
         skipped, remedy = (), "Try another n_splits: more leaves more to train on, fewer more to score."
-    scores = each_that_fits(lambda split: _score(fitted, split), splits, "folds", remedy)
+    remedy = f"The overlap has {count_text(len(fitted.overlap))} participants. {remedy}"
+    count = len(scored) if by_site else n_splits * n_repeats
+    scores = each_that_fits(lambda split: _score(fitted, split), splits, "folds", remedy, count)
     folds = pd.concat([score.table for score in scores], ignore_index=True)
     pairs = np.mean([score.pairs for score in scores], axis=0)
     # Folds are not independent: each pair of them meets twice, once as training and once as test rows,
@@ -116,6 +152,10 @@ def cross_validation_of(
     n_folds = len(scores) / folds["repeat"].nunique()
     variance = 2 * np.mean([score.noise_variance for score in scores], axis=0) / n_folds
     names = pd.MultiIndex.from_tuples(list(combinations(cohort.sides, 2)))
+    first = [score for score in scores if score.split.repeat == scores[0].split.repeat]
+    fold, held = np.full(len(cohort), -1), np.full((len(cohort), len(cohort.sides), fitted.n_modes), np.nan)
+    for number, score in enumerate(first):
+        fold[score.split.test], held[score.split.test] = number, score.scores
     return CrossValidation(
         pairs.mean(axis=0),
         fitted.model.correlations_,
@@ -123,20 +163,28 @@ def cross_validation_of(
         folds,
         pd.DataFrame(pairs, names, fitted.model.mode_labels),
         skipped,
+        fold[fitted.prepared.rows],
+        np.array([score.projection for score in first]),
+        held[fitted.prepared.rows],
     )
 
 
 def _check_settings(n_splits: int, n_repeats: int) -> None:
     check_count("n_splits", n_splits, 2)
     check_count("n_repeats", n_repeats)
+    check_limit("folds", n_splits * n_repeats)
 
 
 def _score(fitted: Fitted, split: _Split) -> _Score:
-    model, test = fitted.refit(fitted.cohort.take(split.train)), fitted.cohort.take(split.test)
-    with own_threads():
-        pairs = model.solution.scorer.adjusted_rows(test, model.solution.modes.projection).values()
-        held_out = np.array([column_correlations(*scores) for _, scores in pairs])
-        variances = [fisher_variance(test, rows, *scores) for rows, scores in pairs]
+    found = fitted.held_out(split.train, split.test)
+    model, pairs = found.model, list(found.pairs.values())
+    criterion = model.solution.criterion
+    if criterion.name == "cca" or criterion.deflates:
+        # These scores are unrelated to earlier ones in training. Gaps and error undo that in new rows.
+        pairs = [(rows, [own @ given_earlier(own.T @ own) for own in scores]) for rows, scores in pairs]
+    held_out = np.array([column_correlations(*scores) for _, scores in pairs])
+    variances = [fisher_variance(found.test, rows, *scores) for rows, scores in pairs]
+    tuned = [name for name in criterion.settings if is_cv(getattr(model, name, None))]
     columns = {
         "repeat": split.repeat,
         "fold": split.fold,
@@ -145,13 +193,18 @@ def _score(fitted: Fitted, split: _Split) -> _Score:
         "n_test": len(np.unique(np.concatenate([rows for rows, _ in pairs]))),
         "in_sample": model.correlations_,
         "held_out": held_out.mean(axis=0),
+        **{name: ", ".join(f"{value:g}" for value in criterion.settings[name]) for name in tuned},
     }
-    return _Score(pd.DataFrame(columns), held_out, np.mean(variances, axis=0) / len(variances))
+    projection, order, signs = matched_projection(fitted.model, model)
+    sd = np.sqrt(np.maximum(np.einsum("kaa->ak", model.solution.modes.score_covariances), 0))
+    scores = ratio(np.stack(found.scores, axis=1), sd)[..., order] * signs
+    variance = np.mean(variances, axis=0) / len(variances)
+    return _Score(pd.DataFrame(columns), held_out, variance, split, projection, scores)
 
 
 def fisher_variance(test: Aligned, rows: Ints, u: Floats, v: Floats) -> Floats:
     """The variance of arctanh(r) of held-out scores, with families as the units; for noise, that of r."""
-    m, family = len(rows), families(test, rows)
+    m, family = len(rows), test.families(rows)
     freedom = m - _design_width(test, rows)
     u, v = ratio(u, np.linalg.norm(u, axis=0)), ratio(v, np.linalg.norm(v, axis=0))
     r = np.einsum("nk,nk->k", u, v)
@@ -192,7 +245,7 @@ def _sites_to_score(fitted: Fitted) -> tuple[list[Hashable], tuple[Hashable, ...
 def _site_splits(cohort: Aligned, sites: list[Hashable]) -> Iterator[_Split]:
     """Training leaves out the site, its participants' relatives, and anyone whose site is unknown."""
     assert cohort.sites is not None
-    family = families(cohort, np.arange(len(cohort)))
+    family = cohort.families()
     for site in sites:
         test = np.asarray(cohort.sites == site)
         train = ~np.isin(family, family[test]) & (cohort.sites.codes >= 0)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from smcca.arrays import Floats, Ints
-from smcca.inference.evening import Sample
+from smcca.inference.sample import Sample
 
 _MOST_ALIKE = 0.9  # a larger correlation of relatives would magnify their slightest differences
 _LEAST_VARIANCE = 0.1  # of a row, relative to the mean
@@ -33,7 +33,7 @@ class Dependence:
         size = np.bincount(family)
         if size.max() == 1:
             return cls(family, np.ones(len(size)), scale)
-        y = sample.y / scale[:, None]
+        y = sample.sides[1] / scale[:, None]
         between, total = np.sum(_family_sums(y, family) ** 2), np.sum(y**2)
         alike = np.clip((between / total - 1) * len(y) / (size @ (size - 1)), 0, _MOST_ALIKE)
         return cls(family, np.sqrt(1 + size * alike / (1 - alike)), scale)
@@ -60,7 +60,7 @@ def _family_sums(values: Floats, family: Ints) -> Floats:
 def _row_scale(sample: Sample) -> Floats:
     """Y's SD in each row, by regression on X's mean square there. Y's own would mistake skew for variance."""
     spare = np.maximum(1 - np.einsum("ij,ij->i", sample.design, sample.design), 1e-6)
-    x, y = (np.einsum("ij,ij->i", side, side) / spare for side in (sample.x, sample.y))
+    x, y = (np.einsum("ij,ij->i", side, side) / spare for side in sample.sides)
     x, y = x / x.mean() - 1, y / y.mean() - 1
     slope = np.clip(x @ y / max(x @ x, 1e-12), 0, 1)
     return np.sqrt(np.maximum(1 + slope * x, _LEAST_VARIANCE))

@@ -10,34 +10,52 @@ import numpy as np
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table, align_sides
+from smcca.cohort.layout import Layout
 from smcca.cohort.prepare import Prepared
 from smcca.cohort.records import Aligned
-from smcca.covariance.estimate import Estimate
-from smcca.covariance.filling import fill_side, side_slices
-from smcca.covariance.moments import pattern_moments
-from smcca.covariance.narrowing import narrowed, side_axes
-from smcca.covariance.shrunk import fit_side
+from smcca.covariance.completion import completed
+from smcca.covariance.conditional import given_design
+from smcca.covariance.em import maximise
+from smcca.covariance.estimate import Estimate, Fit
+from smcca.covariance.filling import Filled, fill, side_moment
+from smcca.covariance.moments import Moments, pattern_moments
+from smcca.covariance.shrunk import linked_fit, unrelated_fit
+from smcca.display import count_text
 from smcca.errors import DataError
 from smcca.models.base import Model
+from smcca.models.multiset import MultisetCCA, named_sets
 from smcca.models.scaling import Scaled
-from smcca.models.two_sided import TwoSidedModel
-from smcca.threads import threads_for
+from smcca.models.scoring import column_correlations
+from smcca.progress import progress
+from smcca.threads import own_threads, threads_for
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MIN_GROUPS = 20
+_ROWS_PER_AXIS = 3  # in the overlap; with fewer, the likeliest link between the sides is mostly noise
 
 
 @dataclass(frozen=True)
-class FilledSide:
-    """One side, filled from its own variables alone, so that it knows nothing of the other."""
+class HeldOut:
+    """A model fitted to some participants, and its scores for others."""
 
-    rows: Ints  # ascending positions among the participants analysed
-    values: Floats  # (len(rows), p_s)
+    model: Model
+    test: Aligned
+    scores: list[Floats]  # by side, (test rows, k); NaN without that side
+    pairs: dict[tuple[int, int], tuple[Ints, list[Floats]]]  # as Scorer.adjusted_pairs gives them
 
-    def at(self, rows: Ints) -> Floats:
-        return self.values[np.searchsorted(self.rows, rows)]
+    @property
+    def correlations(self) -> Floats:
+        """(k,) with more than two sides, the mean over pairs."""
+        return np.mean([column_correlations(*scores) for _, scores in self.pairs.values()], axis=0)
+
+    @classmethod
+    def of(cls, model: Model, test: Aligned) -> "HeldOut":
+        scorer = model.solution.scorer
+        with own_threads():
+            scores = scorer.scores(test, model.solution.modes.projection, strict=False)
+            return cls(model, test, scores, scorer.adjusted_pairs(test, scores))
 
 
 @dataclass(frozen=True)
@@ -50,100 +68,121 @@ class Fitted:
     @classmethod
     def of(cls, model: Model, cohort: Aligned) -> "Fitted":
         """Fit a copy of the model to an aligned cohort."""
-        if not isinstance(model, Model):
-            raise DataError(f"The first argument is {model!r:.60}, but must be a model such as smcca.CCA().")
-        model = replace(model)
-        with threads_for(sum(len(block.columns) for block in cohort.blocks)):
-            prepared = model.prepare(cohort)
-            estimate = model.estimate(prepared)
-            return cls(model.fit_prepared(prepared, estimate), cohort, prepared, estimate)
+        model = replace(_checked(model))
+        return cls(model, cohort, *model.fit_keeping(cohort))
 
     @classmethod
-    def of_sides(cls, model: Model, X: Table, Y: Table, confounds: Table, groups: Table) -> "Fitted":
-        _check_two_sided(model)
-        return cls.of(model, align_sides([X, Y], confounds, groups))
+    def of_sides(cls, model: Model, X: Table, Y: Table, *others: Table, **named: Table) -> "Fitted":
+        """The rest are as in `align_sides`. For MultisetCCA, X is the dict of sets, and there is no Y."""
+        multiset = isinstance(_checked(model), MultisetCCA)
+        if multiset and Y is not None:
+            raise DataError("MultisetCCA takes one dict of sets and no Y. Pass confounds as `confounds=`.")
+        return cls.of(model, align_sides(named_sets(X) if multiset else [X, Y], *others, **named))
 
     @property
     def n_modes(self) -> int:
         return len(self.model.correlations_)
 
     @property
+    def layout(self) -> Layout:
+        return self.prepared.residuals.layout
+
+    @property
     def sides(self) -> list[slice]:
-        return side_slices(self.prepared.residuals.side)
+        """Where each side lies among the axes."""
+        return self.layout.sides
 
     @cached_property
     def scaled(self) -> Scaled:
-        return Scaled.of(self.estimate, self.prepared.residuals.side, self.model.units(self.prepared))
-
-    def two_sides(self) -> tuple[slice, slice]:
-        _check_two_sided(self.model)
-        x, y = self.sides
-        return x, y
+        return Scaled.of(self.estimate.for_weights, self.layout)
 
     @cached_property
     def overlap(self) -> Ints:
         """Positions among the participants analysed."""
         return np.flatnonzero(self.prepared.cohort.in_overlap())
 
+    @property
+    def has_rows_to_spare(self) -> bool:
+        return len(self.overlap) >= _ROWS_PER_AXIS * self.prepared.residuals.p + self.prepared.design.shape[1]
+
     @cached_property
-    def filled(self) -> tuple[FilledSide, ...]:
-        whole, sides = self.prepared.residuals, []
-        with threads_for(whole.p):
-            data, bases = narrowed(whole)
-            moments = pattern_moments(data)
-            for side, one in enumerate(side_axes(whole.side, bases)):
-                # Any fill from one side alone is valid, so a rough one will do.
-                fit = fit_side(
-                    moments, data.block, one.axes, tolerance=0.1 * (one.axes.stop - one.axes.start)
-                )
-                rows, values = fill_side(data, side, fit.steadied.view)
-                sides.append(FilledSide(rows, one.widen(values.T).T))
+    def moments(self) -> list[Moments]:
+        if self.estimate.likeliest and self.estimate.likeliest.likelihood:
+            return list(self.estimate.likeliest.likelihood.moments)
+        return pattern_moments(self.prepared.residuals)
+
+    @cached_property
+    def unrelated(self) -> Fit:
+        """The best fit in which the sides are unrelated, whatever the model's way of handling gaps."""
+        return self.estimate.unrelated or unrelated_fit(self.moments, self.layout.block, self.layout.side)
+
+    @cached_property
+    def likeliest(self) -> Fit:
+        """The maximum of the likelihood, likewise."""
+        if self.prepared.residuals.is_complete:
+            return maximise(self.moments, self.layout.block)
+        block, side = self.layout.block, self.layout.side
+        return self.estimate.likeliest or linked_fit(self.moments, block, side, self.unrelated)
+
+    def identified(self, covariance: Floats) -> Floats:
+        """With what no participant shows set to what the rest implies."""
+        unmet = self.prepared.unmet.mask
+        return covariance if unmet is None else completed(covariance, unmet)
+
+    @cached_property
+    def filled(self) -> tuple[Filled, ...]:
+        """Each side's axes given the confounds, filled from those and that side alone."""
+        data, sides = self.prepared.residuals, []
+        with threads_for(data.p):
+            fit = self.likeliest if data.is_complete else self.unrelated
+            for side, where in enumerate(self.sides):
+                effects = given_design(side_moment(fit.moment, where, data.p), where.stop - where.start)[1]
+                sides.append(fill(data.within(side), side_moment(fit.regularised, where, data.p), effects))
         return tuple(sides)
 
     def refit(self, cohort: Aligned) -> Model:
         """A fresh fit of every step, tuning included, with as many modes as the whole cohort gave."""
         return replace(self.model, n_components=self.n_modes).fit_cohort(cohort, resampled=True)
 
+    def held_out(self, train: Ints, test: Ints) -> HeldOut:
+        """Refit to some positions of the cohort as given, and score others."""
+        return HeldOut.of(self.refit(self.cohort.take(train)), self.cohort.take(test))
+
     def count_groups(self, purpose: str) -> int:
         """The number of independent units in the overlap. Too few to resample are refused."""
         cohort = self.prepared.cohort
-        count = int(families(cohort, self.overlap).max()) + 1
+        count = int(cohort.families(self.overlap).max()) + 1
         if count >= MIN_GROUPS:
             return count
         if cohort.groups is None:
-            raise DataError(f"The overlap has {count} participants, but {purpose} needs {MIN_GROUPS}.")
+            raise DataError(
+                f"The overlap has {count_text(count)} participants, but {purpose} needs {MIN_GROUPS}."
+            )
         raise DataError(
             f"The overlap has {count} groups, but {purpose} needs at least {MIN_GROUPS}. `groups` is for "
             "families and other small clusters; pass sites or scanners as a confound instead."
         )
 
 
-def families(cohort: Aligned, rows: Ints) -> Ints:
-    """These participants' families, numbered from 0. Without groups, each is a family of one."""
-    if cohort.groups is None:
-        return np.arange(len(rows))
-    return np.unique(cohort.groups[rows], return_inverse=True)[1]
-
-
-def each_that_fits(task: Callable[[T], R], parts: Iterable[T], what: str, remedy: str) -> list[R]:
+def each_that_fits(
+    task: Callable[[T], R], parts: Iterable[T], what: str, remedy: str, count: int | None = None
+) -> list[R]:
     """Run `task` on each part of a cohort. A few that are refused are left out with a warning."""
     results, refusals = [], []
-    for part in parts:
+    for part in progress(parts, what.capitalize(), count):
         try:
             results.append(task(part))
         except DataError as error:
             refusals.append(str(error))
     if refusals:
-        count = f"{len(refusals)} of {len(refusals) + len(results)} {what} could not be used"
+        lost = f"{len(refusals)} of {len(refusals) + len(results)} {what} could not be used"
         if len(refusals) >= len(results):
-            raise DataError(f"{count}. {remedy} In the first: {refusals[0]}")
-        warnings.warn(f"{count}, and were left out. In the first: {refusals[0]}", stacklevel=3)
+            raise DataError(f"{lost}. {remedy} In the first: {refusals[0]}")
+        warnings.warn(f"{lost}, and were left out. In the first: {refusals[0]}", stacklevel=3)
     return results
 
 
-def _check_two_sided(model: Model) -> None:
-    if not isinstance(model, TwoSidedModel):
-        raise DataError(
-            f"This needs a model of an X and a Y, such as smcca.CCA(), not a {type(model).__name__}. "
-            "For three or more sets, use cross_validate, or take them two at a time."
-        )
+def _checked(model: Model) -> Model:
+    if not isinstance(model, Model):
+        raise DataError(f"The model is {model!r:.60}, but must be a model such as smcca.CCA().")
+    return model

@@ -7,36 +7,32 @@ import numpy as np
 
 from smcca.arrays import Floats
 from smcca.cohort.folds import deal
-from smcca.cohort.records import Block
 from smcca.inference.fitted import Fitted
+from smcca.models.modes import solve_modes
+from smcca.progress import progress
 
-_MOST_FITS = 20
+_MOST_FITS, _FEWEST_FITS = 20, 4
+_SMALL = 100_000  # cells; past this, and with many variables, noise hardly varies, so one fit does
 
 
 def noise_correlations(fitted: Fitted, random_state: int | None = 0) -> Floats:
-    """Each mode's mean correlation over full refits, with Y's sign flipped in half the families.
+    """Each mode's mean correlation over refits, with Y's sign flipped in half the families.
 
-    Gaps, families and confounds stay as they are. With many variables noise hardly varies, so one fit does.
+    Gaps, families and confounds stay as they are, and so does a tuned setting: the figure is for the model
+    that was fitted.
     """
     fitted.count_groups("an estimate of noise")
-    rng, cohort = np.random.default_rng(random_state), fitted.prepared.cohort
-    model = replace(fitted.model, n_components=fitted.n_modes, rank_normal=False, screen=None)
-    cells = sum(a * b for a, b in combinations(np.bincount(fitted.prepared.residuals.side), 2))
+    rng, prepared, data = np.random.default_rng(random_state), fitted.prepared, fitted.prepared.residuals
+    criterion = fitted.model.solution.criterion
+    cells = sum(a * b for a, b in combinations(criterion.dimensions(np.bincount(data.side).tolist()), 2))
+    count = int(np.clip(-(-600 // cells), _FEWEST_FITS if data.n * data.p < _SMALL else 1, _MOST_FITS))
     correlations = []
-    for _ in range(min(-(-600 // cells), _MOST_FITS)):
-        signs = np.array([np.ones(len(cohort)), *(1 - 2 * deal(cohort, 2, rng) for _ in cohort.sides[1:])])
-        blocks = tuple(_flipped(fitted, b, signs[block.side]) for b, block in enumerate(cohort.blocks))
-        correlations.append(model.fit_cohort(replace(cohort, blocks=blocks), resampled=True).correlations_)
+    for _ in progress(range(count), "Noise"):
+        halves = [deal(prepared.cohort, 2, rng) for _ in fitted.sides[1:]]
+        signs = 1 - 2 * np.array([0 * halves[0], *halves], dtype=np.int8).T
+        flipped = (
+            replace(k, values=k.values * signs[k.rows][:, data.side[k.columns]]) for k in data.patterns
+        )
+        estimate = fitted.model.estimate(replace(prepared, residuals=replace(data, patterns=tuple(flipped))))
+        correlations.append(solve_modes(estimate, data.layout, criterion, fitted.n_modes).correlations)
     return np.mean(correlations, axis=0)
-
-
-def _flipped(fitted: Fitted, number: int, signs: Floats) -> Block:
-    """One block's residuals, in the variables' own units, with each participant's sign."""
-    prepared = fitted.prepared
-    block, columns = prepared.cohort.blocks[number], np.flatnonzero(prepared.residuals.block == number)
-    rows, values = prepared.residuals.dense(columns)
-    values *= signs[rows, None]
-    values *= prepared.steps.regression.scale[columns]
-    source = np.full(len(signs), -1)
-    source[rows] = np.arange(len(rows))
-    return Block(block.name, block.side, tuple(columns), values, source)

@@ -12,12 +12,11 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table
 from smcca.cohort.ids import canonical_ids
 from smcca.errors import DataError
-from smcca.inference.evening import Sample, log_variance
-from smcca.inference.fitted import MIN_GROUPS, Fitted, families
-from smcca.inference.statistics import Resampled
-from smcca.threads import thread_map
+from smcca.inference.fitted import MIN_GROUPS, Fitted
+from smcca.inference.flips import in_batches
+from smcca.inference.sample import Sample, log_variance
 
-_USE_FLIPS = 'Use the default, method="flip", which allows for this.'
+_USE_FLIPS = 'Use the default, method="flip" (in params, `test: flip`), which allows for this.'
 
 
 @dataclass(frozen=True)
@@ -25,21 +24,22 @@ class Permutations:
     count: int
     make: Callable[[int], tuple[Ints, Floats | float]]  # resample number -> (order of Y's rows, their signs)
 
-    def null(self, statistic: Resampled) -> Floats:
+    def null(
+        self, left: Floats, right: Floats, offset: Floats | None, evaluate: Callable[[np.ndarray], Floats]
+    ) -> Floats:
         """(resamples, modes). Permutations are made as they are used, so memory does not grow with them."""
-        left, right = statistic.left, statistic.right
 
-        def batch(numbers: Ints) -> Floats:
-            products = [left.T @ (right[order] * signs) for order, signs in map(self.make, numbers)]
-            return statistic.evaluate(np.array(products))
+        def batch(some: slice) -> Floats:
+            made = map(self.make, range(some.start, some.stop))
+            return evaluate(np.array([left.T @ (right[order] * signs) for order, signs in made]))
 
-        size = int(np.clip(1_000_000 // (left.shape[1] * right.shape[1]), 1, 100))
-        batches = np.split(np.arange(self.count), range(size, self.count, size))
-        return np.vstack(list(thread_map(batch, batches)))
+        return in_batches(batch, self.count, left.shape[1] * right.shape[1])
 
 
 def check_exchangeable(fitted: Fitted, x: Floats, y: Floats, design: Floats) -> None:
     """Refuse rows whose variance rises and falls together on both sides: permuting them looks like a link."""
+    if len(fitted.sides) > 2 or fitted.prepared.residuals.weights is not None:
+        raise DataError(f"A permutation test is for two sides, and for equal weights. {_USE_FLIPS}")
     x_share, y_share = (share - share.mean() for share in _observed_shares(fitted))
     spread = np.linalg.norm(x_share) * np.linalg.norm(y_share)
     if spread > 1e-9 and x_share @ y_share > 3 * spread / len(x) ** 0.5:
@@ -58,7 +58,7 @@ def check_exchangeable(fitted: Fitted, x: Floats, y: Floats, design: Floats) -> 
 
 def _observed_shares(fitted: Fitted) -> Floats:
     """(2, overlap): the share of each side's variables that each participant has."""
-    data = fitted.prepared.residuals
+    data = fitted.prepared.variables
     shares = np.zeros((2, data.n))
     for pattern in data.overlap().patterns:
         for side, width in enumerate(np.bincount(data.side)):
@@ -77,8 +77,8 @@ def theil_residuals(sample: Sample) -> Sample:
     kept[qr(design.T, mode="r", pivoting=True)[1][: design.shape[1]]] = False
     left, values, right = np.linalg.svd(design[~kept])
     share = right.T / (1 + values) @ left.T
-    x, y = (side[kept] - design[kept] @ (share @ side[~kept]) for side in (sample.x, sample.y))
-    return Sample(x, y, np.empty((len(x), 0)))
+    sides = [side[kept] - design[kept] @ (share @ side[~kept]) for side in sample.sides]
+    return Sample(sides, np.empty((kept.sum(), 0)), sample.uncertainty)
 
 
 def among_families(family: Ints, n_resamples: int, rng: np.random.Generator) -> Permutations:
@@ -158,7 +158,7 @@ def _matrix_rows(fitted: Fitted, matrix: Table, n_rows: int) -> Ints:
     if not ((sources < 0) | (sources == given)).all():
         raise DataError(
             "The blocks list their participants in different orders, so an array of `permutations` cannot "
-            "be matched to them. Pass it as a DataFrame indexed by ID."
+            "be matched to them. Give it IDs: as a DataFrame's index or, in params, a column named in `id`."
         )
     if n_rows == len(overlap):
         return np.argsort(np.argsort(given))
@@ -171,7 +171,7 @@ def _matrix_rows(fitted: Fitted, matrix: Table, n_rows: int) -> Ints:
 
 
 def _check_keeps_families(fitted: Fitted, permutations: Permutations) -> None:
-    family = families(fitted.prepared.cohort, fitted.overlap)
+    family = fitted.prepared.cohort.families(fitted.overlap)
     member = np.unique(family, return_index=True)[1]
     for number in range(permutations.count):
         donor = family[permutations.make(number)[0]]

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,22 +12,32 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from smcca.arrays import Floats, Ints
+from smcca.cohort.checks import one_of
 from smcca.cohort.folds import k_folds
 from smcca.cohort.prepare import Counts, Dropped, Prepared, dropped_table, prepare
 from smcca.cohort.records import Aligned, variable_labels
 from smcca.cohort.screening import Screen
+from smcca.cohort.wide import ALL, Reduction
 from smcca.covariance.estimate import Estimate
-from smcca.covariance.methods import check_method, estimate
+from smcca.covariance.methods import check_method, estimate, recipe_for, warn_of_unmet
+from smcca.display import Captioned, count_text
 from smcca.errors import DataError
 from smcca.models import tuning
 from smcca.models.criteria import Criterion
-from smcca.models.modes import Modes, for_criterion, solve_modes
-from smcca.models.scaling import Scaled
+from smcca.models.modes import Modes, solve_modes
+from smcca.models.record import Record
+from smcca.models.rowwise import with_whole_cross_loadings
 from smcca.models.scoring import Scorer, column_correlations
 from smcca.models.sizes import check_modes, too_few_rows
+from smcca.progress import progress, working
 from smcca.threads import own_threads, threads_for
 
 DEFAULT_MODES = 3
+_MEANINGS = {
+    "correlation": "In sample, so too high: `analyse` gives the figure to quote.",
+    "x_variance_explained": "The share of X's variance that goes with its own score; likewise for Y.",
+    "x_redundancy": "The share that goes with the other side's score.",
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class Solution:
     counts: Counts
     n_iter: int
     converged: bool
+    record: Record | None = None  # None for a model saved in format 1
 
 
 # As dataclasses, the models inherit these settings in an __init__ that scikit-learn can read.
@@ -55,7 +66,8 @@ class Model(BaseEstimator, ABC):
     rows: "complete-blocks" first drops participants who lack any block.
     rank_normal: True, or the names of blocks, for the rank-based inverse normal transform.
     screen: a Screen, to drop mostly missing, nearly constant or nearly duplicated variables.
-    missing_confounds: "drop" such participants, or "keep" them with the mean and an indicator.
+    missing_confounds: "drop" such participants, or "keep" them, with gaps in the likelihood.
+        Only shrunk-em and exact-em can; the other methods drop them.
     random_state: seeds MICE and the folds of any tuning.
     """
 
@@ -73,59 +85,74 @@ class Model(BaseEstimator, ABC):
     def candidates(self, widths: Sequence[int], overlap: int) -> list[Criterion]:
         """The criterion for sides of these widths or, where a setting is "cv", those to choose from."""
 
-    def units(self, prepared: Prepared) -> Floats | None:
-        """The variables' SDs, for a model that works in their own units."""
-        return None
+    @property
+    def in_units(self) -> bool:
+        """Whether the model works in the variables' own units."""
+        return False
 
     def prepare(self, cohort: Aligned, resampled: bool = False) -> Prepared:
-        check_method(self.missing, self.missing_options)
-        with own_threads():
-            return prepare(
-                cohort,
-                self.rows,
-                self.rank_normal,
-                self.screen,
-                self.missing_confounds,
-                resampled,
-                keep_gappy_totals=self.missing == "mean+em",
-            )
+        method = check_method(self.missing, self.missing_options, cohort.weights is not None)
+        one_of("missing_confounds", self.missing_confounds, ("drop", "keep"))
+        widths = [sum(len(k.columns) for k in cohort.blocks if k.side == s) for s in range(len(cohort.sides))]
+        candidates = self.candidates(np.maximum(widths, 1).tolist(), int(cohort.in_overlap().sum()))
+        needs = (set(side) - {None} for side in zip(*(one.components for one in candidates), strict=True))
+        components = tuple(ALL if ALL in need else max(need, default=None) for need in needs)
+        recipe = replace(
+            recipe_for(method, self.rows, self.rank_normal),
+            screen=self.screen,
+            keep_missing_confounds=self.missing_confounds == "keep" and method.likelihood,
+            in_units=self.in_units,
+            reduction=Reduction(components, method.wide_fill),
+        )
+        return prepare(cohort, recipe, resampled)
 
     def estimate(self, prepared: Prepared) -> Estimate:
         rng = np.random.default_rng(self.random_state)
-        return estimate(prepared.residuals, self.missing, self.missing_options, rng)
+        return estimate(prepared.residuals, self.missing, self.missing_options, rng, prepared.unmet.mask)
 
     def fit_cohort(self, cohort: Aligned, resampled: bool = False) -> Self:
         """Fit to an aligned cohort. In a `resampled` one, modes that cease to exist get zero weights."""
-        with threads_for(sum(len(block.columns) for block in cohort.blocks)):
-            return self.fit_prepared(self.prepare(cohort, resampled), resampled=resampled)
+        self.fit_keeping(cohort, resampled)
+        return self
+
+    def fit_keeping(self, cohort: Aligned, resampled: bool = False) -> tuple[Prepared, Estimate]:
+        """`fit_cohort`, for a caller who goes on to use the residuals and their covariance."""
+        with working("Fitting"), threads_for(sum(len(block.columns) for block in cohort.blocks)):
+            prepared = self.prepare(cohort, resampled)
+            return prepared, self.fit_prepared(prepared, resampled=resampled)
 
     def fit_prepared(
         self, prepared: Prepared, estimate: Estimate | None = None, resampled: bool = False
-    ) -> Self:
-        """Fit to what `prepare` returned, with the result of `estimate` if the caller already has it."""
-        side = prepared.residuals.side
-        with threads_for(len(side)):
-            criterion = self._criterion(prepared)
-            n_modes = self._n_modes(criterion, prepared, resampled)
-            estimate = estimate or self.estimate(prepared)
-            self.solution_ = Solution(
-                prepared.cohort.sides,
-                side,
-                criterion,
-                solve_modes(estimate, side, criterion, n_modes, self.units(prepared)),
-                Scorer.of(prepared, estimate),
-                prepared.dropped,
-                prepared.counts,
-                estimate.n_iter,
-                estimate.converged,
-            )
-        return self
+    ) -> Estimate:
+        """Fit to what `prepare` returned. Returns the estimate, which the caller may already have."""
+        layout = prepared.residuals.layout
+        criterion = self._criterion(prepared)
+        n_modes = self._n_modes(criterion, prepared, resampled)
+        estimate = estimate or self.estimate(prepared)
+        modes = solve_modes(estimate, layout, criterion, n_modes)
+        if not resampled:
+            warn_of_unmet(prepared)
+            if layout.wide and any(criterion.n_pcs):
+                modes = with_whole_cross_loadings(modes, prepared, estimate.for_weights)
+        self.solution_ = Solution(
+            prepared.cohort.sides,
+            layout.variable_side,
+            criterion,
+            modes,
+            Scorer.of(prepared, estimate),
+            prepared.dropped,
+            prepared.counts,
+            estimate.n_iter,
+            estimate.converged,
+            Record.of(self.missing, prepared, estimate, criterion),
+        )
+        return estimate
 
     def held_out_pairs(self, cohort: Aligned) -> dict[tuple[int, int], Floats]:
         """For each pair of sides, each mode's correlation over the participants who have both."""
         with own_threads():
-            pairs = self.solution.scorer.adjusted_pairs(cohort, self.solution.modes.projection)
-            return {pair: column_correlations(*scores) for pair, scores in pairs.items()}
+            pairs = self.solution.scorer.adjusted_rows(cohort, self.solution.modes.projection)
+            return {pair: column_correlations(*scores) for pair, (_, scores) in pairs.items()}
 
     def held_out_correlations(self, cohort: Aligned) -> Floats:
         """Each mode's correlation in this cohort; with more than two sides, the mean over pairs."""
@@ -181,6 +208,28 @@ class Model(BaseEstimator, ABC):
     def n_iter_(self) -> int:
         return self.solution.n_iter
 
+    @property
+    def record_(self) -> Record | None:
+        """What the fit did: whether EM ran, its shrinkage, any wide blocks, and so on."""
+        return self.solution.record
+
+    @property
+    def shrinkage_(self) -> float | None:
+        """The imagined rows without a link that shrunk-em added for each row of the overlap."""
+        return self.record_.shrinkage if self.record_ else None
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        """In Jupyter, a fitted model shows its modes."""
+        if not hasattr(self, "solution_"):
+            return super()._repr_mimebundle_(**kwargs)
+        caption = f"{self!r}, fitted to an overlap of {count_text(self.counts_.overlap)} participants."
+        shown = Captioned(self.summary(), caption, digits=3, meanings=_MEANINGS)
+        return {"text/plain": repr(shown), "text/html": shown._repr_html_()}
+
+    def summary(self) -> pd.DataFrame:
+        """One row for each mode."""
+        return pd.DataFrame({"correlation": self.correlations_}, self.mode_labels)
+
     def _n_modes(self, criterion: Criterion, prepared: Prepared, resampled: bool) -> int:
         asked = self.n_components
         if asked is not None and (not isinstance(asked, Integral) or asked < 1):
@@ -191,7 +240,7 @@ class Model(BaseEstimator, ABC):
 
     def _criterion(self, prepared: Prepared) -> Criterion:
         """The model's criterion, tuned if asked, once it is known that there are rows enough for it."""
-        widths = np.bincount(prepared.residuals.side).tolist()
+        widths = np.bincount(prepared.variables.side).tolist()
         candidates = self.candidates(widths, prepared.counts.overlap)
         share = 1 if len(candidates) == 1 else 1 - 1 / tuning.N_FOLDS
         refusals = too_few_rows(candidates, prepared, share)
@@ -203,12 +252,8 @@ class Model(BaseEstimator, ABC):
         if len(candidates) == 1:
             return candidates[0]
         cohort, total = prepared.cohort, np.zeros(len(candidates))
-        for train, test in k_folds(cohort, tuning.N_FOLDS, np.random.default_rng(self.random_state)):
+        folds = k_folds(cohort, tuning.N_FOLDS, np.random.default_rng(self.random_state))
+        for train, test in progress(folds, "Tuning", tuning.N_FOLDS):
             part = self.prepare(cohort.take(train), resampled=True)
-            fitted = self.estimate(part)
-            side = part.residuals.side
-            scaled = Scaled.of(for_criterion(fitted, side, candidates[0]), side, self.units(part))
-            held_out = Scorer.of(part, fitted).adjusted_pairs(cohort.take(test), None)[0, 1]
-            steadied = [candidate.steadied(fitted) for candidate in candidates]
-            total += tuning.first_mode_correlations(steadied, scaled, held_out)
+            total += tuning.held_out_first_modes(candidates, part, self.estimate(part), cohort.take(test))
         return candidates[int(np.argmax(total.round(9)))]

@@ -1,49 +1,86 @@
 """What each model maximises, with its settings fixed: a covariance in, weights for each side out."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from smcca.algebra import NULL_VARIANCE, leading_eigenpairs
 from smcca.arrays import Floats
-from smcca.covariance.estimate import Estimate
-from smcca.covariance.whitening import leading_eigenpairs, whitener
-from smcca.models.pmd import pmd_modes
-from smcca.models.svd import svd_modes
+from smcca.cohort.layout import side_slices
+from smcca.cohort.wide import ALL
+from smcca.models.pmd import Directions, sparse_modes
+from smcca.models.svd import dense_modes
+
+PRECISE, ROUGH = 1e-9, 1e-3  # tolerances of a weight: for a fit, and for a resample
 
 
-@dataclass(frozen=True)
-class Dense:
-    """CCA at ridge 0, PLS at ridge 1, and all between; with three or more sides, multiset CCA."""
-
-    ridge: tuple[float, ...]  # by side
+class Criterion(ABC):
+    ridge: tuple[float, ...]  # by side: its weights have unit length in (1 - ridge) covariance + ridge I
     n_pcs: tuple[int | None, ...]
+    deflates: ClassVar[bool] = False  # whether a later score is taken given its side's earlier ones
 
-    def weights(self, covariance: Floats, sides: Sequence[slice], n_modes: int) -> list[Floats]:
-        """For each side, (p_s, k) weights, strongest mode first; k <= n_modes."""
-        if len(sides) == 2:
-            ridges, n_pcs = (self.ridge[0], self.ridge[1]), (self.n_pcs[0], self.n_pcs[1])
-            x_weights, _, y_weights = svd_modes(covariance, sides[0].stop, n_modes, ridges, n_pcs)
-            return [x_weights, y_weights]
-        # The summed covariance between sets, with their summed variance fixed: after whitening each set,
-        # an eigenproblem in the blocks off the diagonal.
-        bases = [
-            whitener(covariance[s, s], ridge, pcs)
-            for s, ridge, pcs in zip(sides, self.ridge, self.n_pcs, strict=True)
-        ]
-        edges = np.cumsum([0, *(basis.shape[1] for basis in bases)])
-        between = np.zeros((edges[-1], edges[-1]))
-        for a, b in combinations(range(len(sides)), 2):
-            cross = bases[a].T @ covariance[sides[a], sides[b]] @ bases[b]
-            between[edges[a] : edges[a + 1], edges[b] : edges[b + 1]] = cross
-        vectors = leading_eigenpairs(between + between.T, min(n_modes, *np.diff(edges)))[1]
-        return [basis @ part for basis, part in zip(bases, np.split(vectors, edges[1:-1]), strict=True)]
+    @abstractmethod
+    def weights_of_each(
+        self,
+        covariances: Floats,
+        sides: Sequence[slice],
+        n_modes: int,
+        directions: Directions,
+        tolerance: float,
+    ) -> list[Floats]:
+        """For a stack of covariances, each side's (stack, p_s, n_modes) weights; 0 for a mode too many.
 
-    def steadied(self, estimate: Estimate) -> "Dense":
-        """With the estimate's ridge on each side that has no penalty of its own."""
-        settings = zip(self.ridge, self.n_pcs, estimate.ridge or self.ridge, strict=True)
-        return Dense(tuple(own if own or pcs else offered for own, pcs, offered in settings), self.n_pcs)
+        A side's variables are its `directions` times its axes or, where that is None, the axes themselves.
+        """
+
+    def weights(
+        self, covariance: Floats, sides: Sequence[slice], n_modes: int, directions: Directions | None = None
+    ) -> list[Floats]:
+        """For each side, (p_s, n_modes) weights, strongest mode first."""
+        stack = self.weights_of_each(
+            covariance[None], sides, n_modes, directions or [None] * len(sides), PRECISE
+        )
+        return [side[0] for side in stack]
+
+    @classmethod
+    def first_weights(
+        cls, candidates: Sequence[Self], covariance: Floats, sides: Sequence[slice], directions: Directions
+    ) -> list[Floats]:
+        """For each side, the (p_s, candidates) weights of each one's first mode."""
+        found = [one.weights_of_each(covariance[None], sides, 1, directions, ROUGH) for one in candidates]
+        return [np.hstack([stack[0] for stack in side]) for side in zip(*found, strict=True)]
+
+    @property
+    def name(self) -> str:
+        return "pls" if set(self.ridge) == {1.0} else "ridge" if any(self.ridge) else "cca"
+
+    @property
+    def penalised(self) -> tuple[bool, ...]:
+        return tuple(ridge > 0 for ridge in self.ridge)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return asdict(self)  # type: ignore[call-overload]
+
+    @property
+    def unit_length(self) -> bool:
+        """Whether weights are given at unit length; otherwise the scores have unit variance."""
+        return set(self.ridge) == {1.0}
+
+    @property
+    def components(self) -> tuple[int | None, ...]:
+        """By side, how many principal components of a wide block it needs; None if it cannot take one."""
+        return tuple(
+            pcs or (ALL if ridge else None) for ridge, pcs in zip(self.ridge, self.n_pcs, strict=True)
+        )
+
+    def order(self, correlations: Floats, covariances: Floats) -> np.ndarray:
+        """A penalised mode keeps its place: in-sample correlation would promote the most overfitted one."""
+        strength = {"cca": correlations, "pls": covariances}.get(self.name, np.zeros(len(correlations)))
+        return np.argsort(-strength, kind="stable")
 
     def dimensions(self, widths: Sequence[int]) -> list[int]:
         """How many directions each side's weights may take."""
@@ -55,24 +92,81 @@ class Dense:
 
 
 @dataclass(frozen=True)
-class Sparse:
+class Dense(Criterion):
+    """CCA at ridge 0, PLS at ridge 1, and all between; with three or more sides, multiset CCA."""
+
+    ridge: tuple[float, ...]
+    n_pcs: tuple[int | None, ...]
+
+    def weights_of_each(
+        self,
+        covariances: Floats,
+        sides: Sequence[slice],
+        n_modes: int,
+        directions: Directions,
+        tolerance: float,
+    ) -> list[Floats]:
+        stacks = [np.zeros((len(covariances), s.stop - s.start, n_modes)) for s in sides]
+        for i, covariance in enumerate(covariances):
+            for stack, own in zip(
+                stacks, dense_modes(covariance, sides, n_modes, self.ridge, self.n_pcs)[0], strict=True
+            ):
+                stack[i, :, : own.shape[1]] = own
+        return [
+            own if d is None else stacked_product(d, own) for d, own in zip(directions, stacks, strict=True)
+        ]
+
+    @classmethod
+    def first_weights(
+        cls, candidates: Sequence[Self], covariance: Floats, sides: Sequence[slice], directions: Directions
+    ) -> list[Floats]:
+        """In the principal axes, every candidate is PLS of one covariance, rescaled and truncated."""
+        variances, axes = [], []
+        for s in sides:
+            values, vectors = leading_eigenpairs(covariance[s, s], s.stop - s.start)
+            variances.append(values[values > NULL_VARIANCE * values[0]])
+            axes.append(vectors[:, : len(variances[-1])])
+        turned = np.hstack([covariance[:, s] @ own for s, own in zip(sides, axes, strict=True)])
+        turned = np.vstack([own.T @ turned[s] for s, own in zip(sides, axes, strict=True)])
+        side = np.repeat(np.arange(len(sides)), [len(values) for values in variances])
+        found = np.zeros((len(side), len(candidates)))
+        for column, one in zip(found.T, candidates, strict=True):
+            settings = list(zip(variances, one.ridge, one.n_pcs, strict=True))
+            kept = np.concatenate([np.arange(len(values)) < (pcs or np.inf) for values, _, pcs in settings])
+            scale = np.concatenate(
+                [((1 - ridge) * values[:pcs] + ridge) ** -0.5 for values, ridge, pcs in settings]
+            )
+            scaled = turned[kept][:, kept] * scale * scale[:, None]
+            weights = dense_modes(scaled, side_slices(side[kept]), 1, [1] * len(sides), [None] * len(sides))[
+                0
+            ]
+            column[kept] = scale * np.vstack(weights)[:, 0]
+        by_axis = [own @ found[s] for own, s in zip(axes, side_slices(side), strict=True)]
+        return [own if d is None else d @ own for d, own in zip(directions, by_axis, strict=True)]
+
+
+@dataclass(frozen=True)
+class Sparse(Criterion):
     """Sparse CCA by penalised matrix decomposition."""
 
     l1_bound: tuple[float, float]
+    ridge, n_pcs, deflates = (1.0, 1.0), (None, None), True
 
-    def weights(self, covariance: Floats, sides: Sequence[slice], n_modes: int) -> list[Floats]:
-        cross = covariance[sides[0], sides[1]]
-        x_weights, _, y_weights = pmd_modes(cross, min(n_modes, *cross.shape), self.l1_bound)
-        return [x_weights, y_weights]
+    @property
+    def name(self) -> str:
+        return "sparse"
 
-    def steadied(self, estimate: Estimate) -> "Sparse":
-        return self
+    def weights_of_each(
+        self,
+        covariances: Floats,
+        sides: Sequence[slice],
+        n_modes: int,
+        directions: Directions,
+        tolerance: float,
+    ) -> list[Floats]:
+        return sparse_modes(covariances, sides, directions, n_modes, self.l1_bound, tolerance)
 
-    def dimensions(self, widths: Sequence[int]) -> list[int]:
-        return list(widths)
 
-    def free_dimensions(self, widths: Sequence[int]) -> list[int]:
-        return [0, 0]
-
-
-Criterion = Dense | Sparse
+def stacked_product(matrix: Floats, stack: Floats) -> Floats:
+    """matrix @ each of the stack, as one product."""
+    return np.tensordot(stack, matrix, axes=(1, 1)).mT

@@ -5,11 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from smcca.arrays import Floats, Ints
+from smcca.algebra import ratio
+from smcca.arrays import Floats
+from smcca.cohort.layout import Layout
 from smcca.covariance.estimate import Estimate
-from smcca.covariance.narrowing import widened
-from smcca.models.criteria import Criterion, Dense
-from smcca.models.scaling import Scaled, ratio
+from smcca.models.criteria import Criterion
+from smcca.models.scaling import Scaled
 
 
 @dataclass(frozen=True)
@@ -17,91 +18,98 @@ class Modes:
     """The (p, k) arrays have the sides one above the other."""
 
     weights: Floats  # on the standardised variables, or for unscaled PLS on their own units
-    projection: Floats  # the same weights on the residuals, so a score is filled residuals @ projection
+    projection: Floats  # a score is filled residuals @ projection; for sparse CCA, given the earlier scores
     loadings: Floats  # each variable's correlation with its own side's score
     cross_loadings: Floats  # with the other side's score; with more sides, the mean over the others
     score_covariances: Floats  # (k, sides, sides)
+    covariance_shares: Floats | None = None  # (k,) for PLS: of the summed squared covariances between sides
 
     @property
     def pair_correlations(self) -> Floats:
         """(k, sides, sides)"""
-        sd = np.sqrt(np.einsum("kaa->ka", self.score_covariances))
-        return ratio(self.score_covariances, sd[:, :, None] * sd[:, None, :])
+        return as_correlations(self.score_covariances)
 
     @property
     def correlations(self) -> Floats:
         """(k,) the mean over pairs of sides."""
-        return _mean_of_pairs(self.pair_correlations)
+        return mean_of_pairs(self.pair_correlations)
 
     @property
     def covariances(self) -> Floats:
-        return _mean_of_pairs(self.score_covariances)
+        return mean_of_pairs(self.score_covariances)
 
 
-def _mean_of_pairs(matrices: Floats) -> Floats:
-    return np.mean([matrices[:, a, b] for a, b in combinations(range(matrices.shape[1]), 2)], axis=0)
+def as_correlations(covariances: Floats) -> Floats:
+    sd = np.sqrt(np.maximum(np.einsum("...aa->...a", covariances), 0))
+    return ratio(covariances, sd[..., :, None] * sd[..., None, :])
 
 
-def for_criterion(estimate: Estimate, side: Ints, criterion: Criterion) -> Estimate:
-    """Sparse weights need the variables themselves; for the others, any axes will do."""
-    return estimate if isinstance(criterion, Dense) else widened(estimate, side)
+def mean_of_pairs(matrices: Floats) -> Floats:
+    return np.mean([matrices[..., a, b] for a, b in combinations(range(matrices.shape[-1]), 2)], axis=0)
 
 
-def solve_modes(
-    estimate: Estimate, side: Ints, criterion: Criterion, n_modes: int, units: Floats | None = None
-) -> Modes:
+def with_scores(covariance: Floats, sides: list[slice], by_axis: Floats) -> Floats:
+    """(sides, r, k): the covariance of every axis with each side's scores, from their (r, k) weights."""
+    return np.array([covariance[:, s] @ by_axis[s] for s in sides])
+
+
+def score_covariances(covariance: Floats, sides: list[slice], by_axis: Floats) -> Floats:
+    """(k, sides, sides)"""
+    pulled = with_scores(covariance, sides, by_axis)
+    return np.stack([np.einsum("rk,brk->kb", by_axis[s], pulled[:, s]) for s in sides], axis=1)
+
+
+def given_earlier(scores: Floats) -> Floats:
+    """From (..., k, k) covariances of scores, the mixture that takes each given those before it."""
+    mixture = np.zeros(scores.shape) + np.eye(scores.shape[-1])
+    for j in range(scores.shape[-1] - 1):
+        with_all = mixture[..., None, :, j] @ scores @ mixture
+        variance = with_all[..., j, None]
+        slopes = ratio(with_all[..., j + 1 :], np.where(variance > 1e-12, variance, 0))
+        mixture[..., j + 1 :] -= mixture[..., j, None] * slopes
+    return mixture
+
+
+def solve_modes(estimate: Estimate, layout: Layout, criterion: Criterion, n_modes: int) -> Modes:
     """Take weights from one covariance and evaluate them on the other.
 
     Modes beyond those that exist have zero weights. CCA's scores have unit variance; the weights of PLS and
     sparse CCA have unit length.
     """
-    estimate = for_criterion(estimate, side, criterion)
-    scaled = Scaled.of(estimate, side, units)
-    sides, factor = [one.variables for one in scaled.sides], scaled.factor
-    by_side = criterion.steadied(estimate).weights(scaled.covariance, scaled.slices, n_modes)
-    found = np.vstack([scaled.widen(s, weights) for s, weights in enumerate(by_side)])
-    projection = np.pad(found, ((0, 0), (0, n_modes - found.shape[1]))) * factor[:, None]
-    ridge = set(criterion.ridge) if isinstance(criterion, Dense) else None
+    scaled, covariance = Scaled.of(estimate.for_weights, layout), estimate.for_report
+    sides, side = layout.sides, layout.variable_side
+    weights = np.vstack(criterion.weights(scaled.covariance, sides, n_modes, scaled.directions))
+    projection = weights * scaled.factor[:, None]
+    by_axis = layout.narrow(projection)
+    for axes, variables in zip(sides, layout.variables, strict=True) if criterion.deflates else ():
+        mixture = given_earlier(by_axis[axes].T @ covariance[axes, axes] @ by_axis[axes])
+        projection[variables], by_axis[axes] = projection[variables] @ mixture, by_axis[axes] @ mixture
 
-    with_own = np.vstack([one.times(estimate.for_weights, projection[one.variables]) for one in scaled.sides])
-    score_sd = np.sqrt(np.maximum([np.einsum("pk,pk->k", projection[s], with_own[s]) for s in sides], 0))
-    loadings = ratio(with_own, scaled.sd[:, None] * score_sd[side])
-    if ridge is not None and ridge != {1.0}:
-        projection = ratio(projection, score_sd[side])
-
-    # (sides, p, k): the covariance of every variable with each side's scores.
-    by_axis = [
-        estimate.for_report[:, one.axes] @ one.narrow(projection[one.variables]) for one in scaled.sides
-    ]
-    with_scores = np.array(
-        [np.vstack([one.widen(part[one.axes]) for one in scaled.sides]) for part in by_axis]
-    )
-    between = np.array([np.einsum("pk,bpk->kb", projection[s], with_scores[:, s]) for s in sides]).swapaxes(
-        0, 1
+    between = score_covariances(covariance, sides, by_axis)
+    score_sd = np.sqrt(np.maximum(np.einsum("kaa->ak", between), 0))
+    pulled = layout.widen(np.hstack(list(with_scores(covariance, sides, by_axis))))
+    sd = np.sqrt(layout.variances(covariance))
+    # (p, sides, k): the correlation of every variable with each side's scores.
+    correlated = np.clip(
+        ratio(pulled.reshape(len(side), len(sides), -1), sd[:, None, None] * score_sd), -1, 1
     )
 
     # Each side is signed to agree with the first; then the largest loading on any side is made positive.
     signs = np.where(between[:, 0] < 0, -1.0, 1.0).T if len(sides) == 2 else np.ones((len(sides), n_modes))
-    agreed = loadings * signs[side]
+    agreed = correlated[np.arange(len(side)), side] * signs[side]
     largest = agreed[np.argmax(np.abs(agreed).round(10), axis=0), np.arange(n_modes)]
     signs *= np.where(largest < 0, -1.0, 1.0)
+    correlated *= signs
+    loadings = correlated[np.arange(len(side)), side]
+    cross_loadings = (correlated.sum(axis=1) - loadings) / (len(sides) - 1)
 
-    report_sd = np.sqrt(np.maximum(np.einsum("kaa->ak", between), 0))
-    sd = scaled.sd
-    if estimate.for_report is not estimate.for_weights:
-        sd = np.sqrt(np.concatenate([one.variances(estimate.for_report) for one in scaled.sides]))
-    correlated = ratio(with_scores, report_sd[:, None] * sd[:, None])
-    others = (np.arange(len(sides))[:, None] != side)[:, :, None]
-    cross_loadings = (correlated * signs[:, None] * others).sum(axis=0) / (len(sides) - 1)
-    projection, between = projection * signs[side], between * signs.T[:, :, None] * signs.T[:, None, :]
-    modes = Modes(
-        ratio(projection, factor[:, None]), projection, loadings * signs[side], cross_loadings, between
-    )
-
-    # A penalised mode keeps its place: in-sample correlation would promote the most overfitted one.
-    strength = (
-        modes.correlations if ridge == {0.0} else modes.covariances if ridge == {1.0} else np.zeros(n_modes)
-    )
-    order = np.argsort(-strength, kind="stable")
-    by_variable = {name: array[:, order] for name, array in vars(modes).items() if array.ndim == 2}
-    return Modes(**by_variable, score_covariances=between[order])
+    rescale = signs if criterion.unit_length else ratio(signs, score_sd)
+    between *= rescale.T[:, :, None] * rescale.T[:, None, :]
+    order = criterion.order(mean_of_pairs(as_correlations(between)), mean_of_pairs(between))
+    shares = None
+    if criterion.name == "pls" and len(sides) == 2:
+        total = np.sum(Scaled.of(covariance, layout).covariance[*sides] ** 2)
+        shares = ratio(between[order, 0, 1] ** 2, total)
+    by_variable = weights * rescale[side], projection * rescale[side], loadings, cross_loadings
+    weights, projection, loadings, cross_loadings = (array[:, order] for array in by_variable)
+    return Modes(weights, projection, loadings, cross_loadings, between[order], shares)

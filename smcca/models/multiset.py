@@ -11,9 +11,9 @@ from smcca.arrays import Floats
 from smcca.cohort.align import Table, align_sides
 from smcca.cohort.records import Aligned
 from smcca.errors import DataError
-from smcca.models.base import Model
-from smcca.models.criteria import Criterion, Dense
-from smcca.models.settings import pc_limits, ridges
+from smcca.models.base import DEFAULT_MODES, Model
+from smcca.models.criteria import Criterion
+from smcca.models.settings import dense_candidates
 
 Sets = Mapping[str, Table] | Sequence[Table]
 
@@ -22,17 +22,34 @@ Sets = Mapping[str, Table] | Sequence[Table]
 class MultisetCCA(Model):
     """One score for each set, maximising the summed covariance between sets for a fixed summed variance.
 
-    `sets` is a dict of tables; a set may itself be a dict of blocks. `correlations_` is the mean over pairs
-    of sets. `ridge` and `n_pcs` are as in CCA: one number, or one for each set. See Model for the rest.
+    It is fitted to a dict of tables; a set may itself be a dict of blocks. `correlations_` is the mean over
+    pairs of sets.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of modes; by default 3, or as many as exist.
+    ridge, n_pcs : number, one for each set, or "cv"
+        As in CCA.
+    missing, missing_options, rows, rank_normal, screen, missing_confounds, random_state
+        Shared by every model: see `smcca.models.base.Model`.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=500, px=4, py=3, sigma_u=0.5)  # synthetic
+    >>> sets = {"a": data.X.iloc[:, :2], "b": data.X.iloc[:, 2:], "c": data.Y}
+    >>> smcca.MultisetCCA(1).fit(sets).pair_correlations_.shape
+    (3, 1)
     """
 
-    ridge: float | Sequence[float] = 0.0
-    n_pcs: int | Sequence[int | None] | None = None
+    ridge: float | Sequence[float] | str = 0.0
+    n_pcs: int | Sequence[int | None] | str | None = None
 
     def candidates(self, widths: Sequence[int], overlap: int) -> list[Criterion]:
         if len(widths) < 2:
             raise DataError("Multiset CCA needs at least two sets. Pass a dict of tables, one for each.")
-        return [Dense(ridges(self.ridge, len(widths)), pc_limits(self.n_pcs, len(widths)))]
+        return dense_candidates(self.ridge, self.n_pcs, widths, overlap, self.n_components or DEFAULT_MODES)
 
     def fit(self, sets: Sets, confounds: Table = None, groups: Table = None) -> Self:
         return self.fit_cohort(align_sides(named_sets(sets), confounds, groups))
@@ -45,6 +62,14 @@ class MultisetCCA(Model):
     def score(self, sets: Sets, confounds: Table = None) -> float:
         """The scores' mean correlation over modes and pairs of sets, adjusted within these participants."""
         return float(self.held_out_correlations(self._aligned(sets, confounds)).mean())
+
+    @property
+    def ridge_(self) -> tuple[float, ...]:
+        return self.solution.criterion.ridge
+
+    @property
+    def n_pcs_(self) -> tuple[int | None, ...]:
+        return self.solution.criterion.n_pcs
 
     @property
     def weights_(self) -> dict[str, pd.DataFrame]:

@@ -1,72 +1,125 @@
-"""Penalised matrix decomposition (Witten, Tibshirani and Hastie 2009), the core of sparse CCA."""
+"""Penalised matrix decomposition (Witten, Tibshirani and Hastie 2009), the core of sparse CCA.
+
+The variables' cross-covariance is Dx @ core @ Dy', for directions D that are None where a side's axes are its
+variables. It is never formed, and a whole stack of cores is solved at once.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
+from smcca.algebra import leading_singular_triplets, ratio
 from smcca.arrays import Floats
 from smcca.compiled import kernel
-from smcca.models.svd import leading_singular_triplets
 
-_TOLERANCE = 1e-9
+Directions = Sequence[np.ndarray | None]
+
 _MAX_ITERATIONS = 2_000
 
 
-def pmd_modes(
-    cross: Floats, n_modes: int, l1_bound: tuple[float, float], tolerance: float = _TOLERANCE
-) -> tuple[Floats, Floats, Floats]:
-    """Maximise u' cross v over unit vectors with |u|_1 <= l1_bound * sqrt(p), subtracting each mode in turn.
+def sparse_modes(
+    covariances: Floats,
+    sides: Sequence[slice],
+    directions: Directions,
+    n_modes: int,
+    l1_bound: Sequence[float],
+    tolerance: float,
+) -> list[Floats]:
+    """For a stack of covariances of the axes, each side's (stack, p_s, n_modes) weights.
 
-    Returns (px, k) weights, the k values of u' cross v, and (py, k) weights.
+    Before each later mode, each side is regressed on its own earlier scores.
     """
-    cross = np.array(cross, order="C")
-    bounds = [max(share * p**0.5, 1.0) for share, p in zip(l1_bound, cross.shape, strict=True)]
-    left, strengths, right = (
-        np.empty((len(cross), n_modes)),
-        np.empty(n_modes),
-        np.empty((cross.shape[1], n_modes)),
-    )
-    for k in range(n_modes):
+    cores = covariances[:, sides[0], sides[1]].copy()
+    weights: list[list[Floats]] = [[], []]
+    removed: list[list[tuple[Floats, Floats]]] = [[], []]  # each score's weights and its side's slopes on it
+    for _ in range(n_modes):
         # The problem is not convex. Starting from each side in turn makes the answer the same if they swap.
-        u, _, v = leading_singular_triplets(cross, 1)
-        from_y = _alternate(cross, v[:, 0].copy(), bounds[0], bounds[1], tolerance)
-        from_x = _alternate(cross.T.copy(), u[:, 0].copy(), bounds[1], bounds[0], tolerance)[::-1]
-        u, v = from_y if from_y[0] @ cross @ from_y[1] >= from_x[0] @ cross @ from_x[1] else from_x
-        left[:, k], strengths[k], right[:, k] = u, u @ cross @ v, v
-        cross -= strengths[k] * np.outer(u, v)
-    return left, strengths, right
+        left, _, right = leading_singular_triplets(cores, 1)
+        u, v, strength = alternate(cores, directions, l1_bound, right[..., 0], tolerance)
+        other_v, other_u, rival = alternate(
+            cores.mT, directions[::-1], l1_bound[::-1], left[..., 0], tolerance
+        )
+        better = (rival > strength)[:, None]
+        for s, (found, core) in enumerate(
+            [(np.where(better, other_u, u), cores), (np.where(better, other_v, v), cores.mT)]
+        ):
+            weights[s].append(found)
+            score = _onto(found, directions[s]).astype(float)
+            for earlier, slopes in removed[s]:
+                score = score - earlier * np.vecdot(slopes, score)[:, None]
+            slopes = _times(covariances[:, sides[s], sides[s]], score)
+            variance = np.vecdot(slopes, score)[:, None]
+            slopes = ratio(slopes, np.where(variance > 1e-12, variance, 0))
+            core -= slopes[:, :, None] * (score[:, None] @ core)
+            removed[s].append((score, slopes))
+    return [np.stack(own, axis=-1).astype(float) for own in weights]
 
 
-@kernel()
-def _alternate(
-    cross: Floats, v: Floats, u_bound: float, v_bound: float, tolerance: float
-) -> tuple[Floats, Floats]:
-    for _ in range(_MAX_ITERATIONS):
-        u = _bounded_unit(cross @ v, u_bound)
-        previous, v = v, _bounded_unit(u @ cross, v_bound)
-        if np.abs(v - previous).max() < tolerance:
-            break
-    return u, v
+def alternate(
+    cores: np.ndarray,
+    directions: Directions,
+    l1_bound: Sequence[float],
+    start: np.ndarray,
+    tolerance: float,
+    max_iter: int = _MAX_ITERATIONS,
+) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """Maximise u' cross v over unit vectors with |u|_1 <= l1_bound * sqrt(p), from Y's direction `start`.
 
-
-@kernel()
-def _bounded_unit(a: Floats, bound: float) -> Floats:
-    """Soft-threshold just enough that the unit vector's L1 norm is within `bound`.
-
-    If k entries of mean size m and variance s2 survive, it takes off m - bound * sqrt(s2 / (k - bound^2)).
+    Returns the (stack, px) and (stack, py) weights and each maximum.
     """
-    size = np.abs(a)
-    threshold = 0.0
-    if size.sum() > bound * np.sqrt(a @ a):
-        ordered = np.sort(size)[::-1]
-        mean = spread = 0.0
-        for k in range(1, len(a) + 1):
-            change = ordered[k - 1] - mean
-            mean += change / k
-            spread += change * (ordered[k - 1] - mean)
-            if k > bound * bound:
-                threshold = mean - bound * np.sqrt(spread / k / (k - bound * bound))
-                if k == len(a) or threshold >= ordered[k]:
-                    break
-        threshold = min(threshold, ordered[0] * (1 - 1e-12))  # exact ties for the largest all survive
-    shrunk = np.sign(a) * np.maximum(size - threshold, 0.0)
-    length = np.sqrt(shrunk @ shrunk)
-    return shrunk / length if length > 0 else shrunk
+
+    def best(pull: np.ndarray, side: int) -> np.ndarray:
+        own = directions[side]
+        weights = np.ascontiguousarray(pull if own is None else pull.astype(own.dtype) @ own.T)
+        _bounded_units(weights, max(l1_bound[side] * weights.shape[1] ** 0.5, 1.0))
+        return weights
+
+    y = start
+    for _ in range(max_iter):
+        u = best(_times(cores, y), 0)
+        pull = _times(cores.mT, _onto(u, directions[0]))
+        v = best(pull.copy(), 1)
+        previous, y = y, _onto(v, directions[1])
+        if np.abs(y - previous).max() < tolerance:
+            break
+    return u, v, np.vecdot(pull, y).astype(float)
+
+
+def _onto(weights: np.ndarray, directions: np.ndarray | None) -> np.ndarray:
+    return weights if directions is None else weights @ directions
+
+
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return (matrices @ vectors[:, :, None].astype(matrices.dtype, copy=False))[:, :, 0]
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _bounded_units(rows: np.ndarray, bound: float) -> None:
+    """Soft-threshold each row just enough that, scaled to unit length, its L1 norm is within `bound`.
+
+    If k entries of mean size m and variance s2 survive, that takes off m - bound * sqrt(s2 / (k - bound^2)).
+    With too many counted it is too little, so dropping those below it and trying again converges.
+    """
+    sizes = np.empty(rows.shape[1] + 1)
+    for row in rows:
+        k, threshold = len(row), 0.0
+        for j in range(k):
+            sizes[j] = abs(row[j])
+        largest = sizes[:k].max()
+        while k > bound * bound:
+            mean, spread, survivors = sizes[:k].sum() / k, 0.0, 0
+            for j in range(k):
+                spread += (sizes[j] - mean) ** 2
+            threshold = max(mean - bound * np.sqrt(spread / k / (k - bound * bound)), threshold)
+            for j in range(k):
+                sizes[survivors] = sizes[j]
+                survivors += sizes[j] > threshold
+            if survivors == k:
+                break
+            k = survivors
+        threshold, square = min(threshold, largest * (1 - 1e-6)), 0.0  # ties for the largest all survive
+        for j in range(len(row)):
+            square += max(abs(row[j]) - threshold, 0.0) ** 2
+        scale = square**-0.5 if square > 0 else 0.0
+        for j in range(len(row)):
+            row[j] = np.copysign(max(abs(row[j]) - threshold, 0.0) * scale, row[j]) + 0.0

@@ -1,62 +1,41 @@
-"""An estimated covariance in a model's units, on orthonormal axes: what a criterion takes weights from."""
+"""A covariance in a model's units, on orthonormal directions: what a criterion takes weights from."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from smcca.arrays import Floats, Ints
-from smcca.covariance.estimate import Estimate
-from smcca.covariance.narrowing import Axes, side_axes
-from smcca.covariance.whitening import whitener
-
-
-def ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """numerator / denominator, and 0 where a score or variable has no variance."""
-    return numerator / np.where(denominator > 0, denominator, np.inf)
+from smcca.algebra import ratio
+from smcca.arrays import Floats
+from smcca.cohort.layout import Layout
 
 
 @dataclass(frozen=True)
 class Scaled:
-    """Weights on these axes have the same lengths and scores as their `widen`ed form on the variables."""
-
     covariance: Floats  # (r, r)
-    sides: list[Axes]
-    sd: Floats  # (p,) of the residuals
+    directions: list[Floats | None]  # by side, (p_s, r_s) among its variables; None if they are the axes
     factor: Floats  # (p,) what residuals are multiplied by: to standardise them, or to restore their units
-    straighteners: list[Floats | None]  # by side: makes its rescaled basis orthonormal again
 
     @classmethod
-    def of(cls, estimate: Estimate, side: Ints, units: Floats | None) -> "Scaled":
-        """`units` are the variables' original SDs, for a model that works in those."""
-        sides = side_axes(side, estimate.bases)
-        sd = np.sqrt(np.concatenate([one.variances(estimate.for_weights) for one in sides]))
-        factor = ratio(np.ones(1), sd) if units is None else units
-        covariance, straighteners = estimate.for_weights.copy(), []
-        for one in sides:
-            own, at, straightener = factor[one.variables], one.axes, None
-            if one.basis is None:
-                covariance[at] *= own[:, None]
-                covariance[:, at] *= own
-            else:
-                stretched = one.basis * (own / own.max())[:, None]
-                gram = stretched.T @ stretched
-                straightener = whitener(gram + np.diag(gram.diagonal() == 0))
-                straightener = np.pad(straightener, ((0, 0), (0, len(gram) - straightener.shape[1])))
-                turn = gram @ straightener * own.max()
-                covariance[at] = turn.T @ covariance[at]
-                covariance[:, at] = covariance[:, at] @ turn
-                straightener /= own.max()
-            straighteners.append(straightener)
-        return cls(covariance, sides, sd, factor, straighteners)
+    def of(cls, covariance: Floats, layout: Layout) -> "Scaled":
+        """A side with a basis keeps the scale that it was prepared with."""
+        factor = np.ones(len(layout.variable_side)) if layout.units is None else layout.units
+        by_axis = np.ones(len(covariance))
+        for frame, axes, variables in zip(layout.frames, layout.sides, layout.variables, strict=True):
+            if frame is None and layout.units is None:
+                factor[variables] = ratio(np.ones(1), np.sqrt(np.maximum(covariance.diagonal()[axes], 0)))
+            if frame is None:
+                by_axis[axes] = factor[variables]
+        scaled = covariance * by_axis * by_axis[:, None]
+        for frame, axes in zip(layout.frames, layout.sides, strict=True):
+            if frame is not None and frame.from_axes is not None:
+                scaled[axes] = frame.from_axes @ scaled[axes]
+                scaled[:, axes] = scaled[:, axes] @ frame.from_axes.T
+        return cls(scaled, [frame.directions if frame else None for frame in layout.frames], factor)
 
-    @property
-    def slices(self) -> list[slice]:
-        """Where each side lies in the covariance."""
-        return [one.axes for one in self.sides]
 
-    def widen(self, side: int, weights: Floats) -> Floats:
-        """One side's (r_s, k) weights as (p_s, k), on its variables in the model's units."""
-        one, straightener = self.sides[side], self.straighteners[side]
-        if straightener is None:
-            return weights
-        return self.factor[one.variables, None] * one.widen(straightener @ weights)
+def to_units(layout: Layout) -> list[Floats | None]:
+    """By side, the matrix that puts its prepared axes in the model's units; None if they are in them."""
+    return [
+        frame.from_axes if frame else None if layout.units is None else np.diag(layout.units[variables])
+        for frame, variables in zip(layout.frames, layout.variables, strict=True)
+    ]

@@ -1,91 +1,136 @@
 """Scores for new participants, and their held-out correlations."""
 
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
+from smcca.algebra import leading_eigenpairs, ratio
 from smcca.arrays import Floats, Ints
 from smcca.cohort.confounds import residualise
-from smcca.cohort.prepare import Prepared, Steps
+from smcca.cohort.prepare import Prepared
 from smcca.cohort.records import Aligned
-from smcca.covariance.estimate import Bases, Estimate
-from smcca.covariance.filling import fill_side, second_moment
-from smcca.covariance.likelihood import STEADYING_ROWS
-from smcca.covariance.narrowing import Axes, side_axes
+from smcca.cohort.residuals import Residuals
+from smcca.cohort.steps import Steps
+from smcca.covariance.estimate import Estimate
+from smcca.covariance.filling import Filled, fill
+from smcca.covariance.likelihood import REGULARISING_ROWS
+from smcca.display import count_text
 from smcca.errors import DataError
-from smcca.models.scaling import ratio
+
+_MOST_FACTORS = 30
+_LEAST_UNIQUE = 0.05  # of a variable's variance, that the factors are taken to leave
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """What was fitted on the training rows to turn a new participant's blocks into complete residuals."""
+    """What was fitted on the training rows to turn a new participant's blocks into complete residuals.
+
+    What is missing of a side is filled from the rest of it, by a second moment or, if it is wide, by factors.
+    """
 
     steps: Steps
-    covariance: Floats  # of the sides' axes, for filling what is missing of a side from the rest of it
-    mean: Floats
-    bases: Bases
-    n: int
+    moments: tuple[Floats | None, ...]  # by side, of its variables and a last, constant one
+    factors: tuple[Floats | None, ...]  # by side, (p_s, any) loadings on uncorrelated factors
 
     @classmethod
     def of(cls, prepared: Prepared, estimate: Estimate) -> "Scorer":
-        return cls(
-            prepared.steps, estimate.for_weights, estimate.mean, estimate.bases, prepared.counts.analysed
-        )
+        layout, regression, n = prepared.residuals.layout, prepared.steps.regression, prepared.counts.analysed
+        effects = regression.effects.copy()
+        effects[: len(estimate.effects)] += layout.widen(estimate.effects.T).T * regression.scale
+        moments: list[Floats | None] = []
+        factors: list[Floats | None] = []
+        for side, (basis, axes) in enumerate(zip(layout.bases, layout.sides, strict=True)):
+            own = estimate.for_weights[axes, axes]
+            if basis is not None and side in layout.wide:
+                variances, vectors = leading_eigenpairs(own, min(_MOST_FACTORS, len(own), n // 10 + 1))
+                factors.append(basis @ (vectors * np.sqrt(np.maximum(variances, 0))))
+                moments.append(None)
+            else:
+                factors.append(None)
+                moments.append(regularised_moment(own if basis is None else basis @ own @ basis.T, n))
+        steps = replace(prepared.steps, regression=replace(regression, effects=effects))
+        return cls(steps, tuple(moments), tuple(factors))
 
-    def _moment(self, side: Axes) -> Floats:
-        moment = self.n * second_moment(side.covariance(self.covariance), side.widen(self.mean[side.axes]))
-        moment.flat[:: len(moment) + 1] += STEADYING_ROWS
-        return moment / (self.n + STEADYING_ROWS)
-
-    def scores(self, cohort: Aligned, projection: Floats | None, strict: bool = True) -> list[Floats]:
-        """For each side, (n, k) scores from that side alone; NaN for a participant who lacks it.
-
-        Without a (p, k) projection they are the filled residuals themselves.
-        """
-        data = self.steps.apply(cohort, strict)
-        scores = []
-        for side, axes in enumerate(side_axes(data.side, self.bases)):
-            own = None if projection is None else projection[axes.variables]
-            rows, filled = fill_side(data, side, cache(partial(self._moment, axes)), own)
-            scores.append(np.full((len(cohort), filled.shape[1]), np.nan))
-            scores[-1][rows] = filled
+    def scores(self, cohort: Aligned, projection: Floats, strict: bool = True) -> list[Floats]:
+        """For each side, (n, k) scores from that side alone; NaN for a participant who lacks it."""
+        data, scores = self.steps.apply(cohort, strict), []
+        for side, (moment, factors) in enumerate(zip(self.moments, self.factors, strict=True)):
+            own, weights = data.within(side), projection[data.layout.sides[side]]
+            if moment is None:
+                filled = _by_factors(own, np.asarray(factors), weights)
+            else:
+                filled = fill(own, moment, None, weights)
+            scores.append(np.full((len(cohort), projection.shape[1]), np.nan))
+            scores[-1][filled.rows] = filled.values
+            scores[-1][~data.present[:, np.unique(own.block)].any(axis=1)] = np.nan
         return scores
 
-    def adjusted_pairs(
-        self, cohort: Aligned, projection: Floats | None
-    ) -> dict[tuple[int, int], list[Floats]]:
-        """For each pair of sides, the scores of those who have both, adjusted for their own confounds."""
-        return {pair: scores for pair, (_, scores) in self.adjusted_rows(cohort, projection).items()}
-
     def adjusted_rows(
-        self, cohort: Aligned, projection: Floats | None
+        self, cohort: Aligned, projection: Floats
     ) -> dict[tuple[int, int], tuple[Ints, list[Floats]]]:
-        """`adjusted_pairs`, each with its participants' positions in the cohort.
-
-        The training rows' effects are only estimates, and say nothing of a new site; what they leave of the
-        confounds would count as association.
-        """
+        """`adjusted_pairs` of a cohort's scores."""
         overlap = np.flatnonzero(cohort.in_overlap())
         cohort = cohort.take(overlap)
-        scores = self.scores(cohort, projection, strict=False)
+        pairs = self.adjusted_pairs(cohort, self.scores(cohort, projection, strict=False))
+        return {pair: (overlap[rows], scores) for pair, (rows, scores) in pairs.items()}
+
+    def adjusted_pairs(
+        self, cohort: Aligned, scores: list[Floats]
+    ) -> dict[tuple[int, int], tuple[Ints, list[Floats]]]:
+        """For each pair of sides, those who have both and every confound, and their scores given these.
+
+        The training rows' effects are only estimates, and say nothing of a new site; what they leave of the
+        confounds would count as association. Each row is multiplied by the root of any weight.
+        """
         confounds = self.steps.design.matching(cohort.confounds)
+        usable = confounds.complete() & (cohort.weights is None or cohort.weights > 0)
         pairs = {}
         for a, b in combinations(range(len(scores)), 2):
-            rows: Ints = np.flatnonzero(~np.isnan(scores[a][:, 0] + scores[b][:, 0]))
+            rows: Ints = np.flatnonzero(usable & ~np.isnan(scores[a][:, 0] + scores[b][:, 0]))
             if len(rows) > 2:
-                adjusted, freedom = residualise(
-                    np.hstack([scores[a][rows], scores[b][rows]]), confounds.take(rows)
-                )
+                weights = cohort.take(rows).effective_weights()
+                both = np.hstack([scores[a][rows], scores[b][rows]])
+                adjusted, freedom = residualise(both, confounds.take(rows), weights)
             if len(rows) <= 2 or freedom < 2:
                 raise DataError(
-                    f"Only {len(rows)} held-out participants have both {cohort.sides[a]} and "
-                    f"{cohort.sides[b]}, too few for a correlation once the confounds are removed. "
-                    "Hold out more, as with fewer folds."
+                    f"Only {count_text(len(rows))} held-out participants have both {cohort.sides[a]} and "
+                    f"{cohort.sides[b]}, too few for a correlation once the confounds are removed."
                 )
-            pairs[a, b] = overlap[rows], np.hsplit(adjusted, [scores[a].shape[1]])
+            pairs[a, b] = (
+                rows,
+                np.hsplit(adjusted if weights is None else adjusted * np.sqrt(weights[:, None]), 2),
+            )
         return pairs
+
+
+def regularised_moment(covariance: Floats, n: int) -> Floats:
+    """The second moment of n centred rows and a constant, with the regularising rows."""
+    moment = np.eye(len(covariance) + 1)
+    moment[:-1, :-1] = (n * covariance + REGULARISING_ROWS * moment[:-1, :-1]) / (n + REGULARISING_ROWS)
+    return moment
+
+
+def _by_factors(data: Residuals, factors: Floats, projection: Floats) -> Filled:
+    """Scores, with each missing value replaced by what the row's factors predict."""
+    rows, scores = [np.empty(0, dtype=np.intp)], [np.empty((0, projection.shape[1]))]
+    for k in data.patterns:
+        rows.append(k.rows)
+        scores.append(k.values @ projection[k.columns])
+        if len(k.columns) == data.p and not k.has_gaps:
+            continue
+        own, weights = factors[k.columns], projection[k.columns]
+        precise = own / np.maximum(1 - np.vecdot(own, own), _LEAST_UNIQUE)[:, None]
+        information, absent = np.eye(own.shape[1]) + precise.T @ own, factors.T @ projection - own.T @ weights
+        both = np.hstack([own, weights])
+        for score, pull, gaps in zip(scores[-1], k.values @ precise, k.gaps, strict=True):
+            at = np.flatnonzero(gaps)
+            lacking = both[at]
+            lost = precise[at].T @ lacking[:, : len(pull)]
+            score += np.linalg.solve(information - lost, pull) @ (
+                absent + lacking[:, : len(pull)].T @ lacking[:, len(pull) :]
+            )
+    return Filled(np.concatenate(rows), np.concatenate(scores))
 
 
 def column_correlations(u: Floats, v: Floats) -> Floats:

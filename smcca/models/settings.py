@@ -1,16 +1,46 @@
-"""Checks of the settings that may differ by side."""
+"""From the settings that may differ by side, or be "cv", to the criteria that they stand for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from smcca.errors import DataError
+from smcca.models import tuning
+from smcca.models.criteria import Criterion, Dense
 
 
 def is_cv(value: object) -> bool:
     return isinstance(value, str) and value == "cv"
+
+
+def dense_candidates(
+    ridge: object, n_pcs: object, widths: Sequence[int], overlap: int, n_modes: int
+) -> list[Criterion]:
+    """Two sides are tuned in every combination; more than two move along their grids together."""
+    n = len(widths)
+    if is_cv(ridge) and is_cv(n_pcs):
+        raise DataError('ridge and n_pcs are both "cv". They do the same job: tune one and fix the other.')
+    if is_cv(ridge):
+        return [Dense(each, pc_limits(n_pcs, n)) for each in _combinations([tuning.RIDGES] * n)]
+    if is_cv(n_pcs):
+        grids = [tuning.pc_counts(p, n_modes, overlap) for p in widths]
+        return [Dense(ridges(ridge, n), each) for each in _combinations(grids)]
+    return [Dense(ridges(ridge, n), pc_limits(n_pcs, n))]
+
+
+def _combinations(grids: Sequence[Sequence[Any]]) -> Iterable[tuple[Any, ...]]:
+    return product(*grids) if len(grids) == 2 else along(grids, max(map(len, grids)))
+
+
+def along(grids: Sequence[Sequence[Any]], count: int) -> list[tuple[Any, ...]]:
+    """Up to `count` settings, from the start of every side's grid to its end."""
+    shares = np.linspace(0, 1, count)
+    return list(
+        dict.fromkeys(tuple(grid[round(share * (len(grid) - 1))] for grid in grids) for share in shares)
+    )
 
 
 def ridges(ridge: object, n_sides: int) -> tuple[float, ...]:
@@ -40,8 +70,7 @@ def _by_side(
 ) -> tuple[Any, ...]:
     values = tuple(value) if isinstance(value, list | tuple | np.ndarray) else (value,) * n_sides
     if len(values) != n_sides or not all(map(valid, values)):
-        tuned = ', or "cv"' if n_sides == 2 else ""
         raise DataError(
-            f"{name} is {value!r}. Give a number {rule}, one such for each of the {n_sides} sides{tuned}."
+            f'{name} is {value!r}. Give a number {rule}, one such for each of the {n_sides} sides, or "cv".'
         )
     return values

@@ -7,6 +7,7 @@ import numpy as np
 
 from smcca.cohort.checks import together
 from smcca.cohort.prepare import Prepared
+from smcca.display import count_text
 from smcca.errors import DataError
 from smcca.models.criteria import Criterion
 
@@ -16,15 +17,19 @@ def too_few_rows(candidates: Sequence[Criterion], prepared: Prepared, share: flo
     cohort, data = prepared.cohort, prepared.residuals
     n_confounds = prepared.design.shape[1] - 1
     side_rows, block_rows = together(cohort.has_side()), together(cohort.present())
-    side_widths, block_widths = np.bincount(data.side).tolist(), np.bincount(data.block)
+    side_widths, block_widths = (
+        np.bincount(data.side).tolist(),
+        np.bincount(data.block, minlength=len(cohort.blocks)),
+    )
 
     def refusal(names: Sequence[str], rows: int, widths: Sequence[int]) -> str | None:
         if share * rows - n_confounds > max(sum(widths), 2):
             return None
         return (
-            f"Only {rows:,} participants have both {names[0]} and {names[1]}. Less {n_confounds} confounds, "
-            f"that is no more than the {widths[0]:,} + {widths[1]:,} weights to be fitted, so noise alone "
-            "would give r = 1. Use fewer variables, a smaller n_pcs, ridge, or PLS."
+            f"Only {count_text(rows)} participants have both {names[0]} and {names[1]}. "
+            f"Less {n_confounds} confounds, that is no more than the {widths[0]:,} + {widths[1]:,} weights "
+            "to be fitted, so noise alone would give r = 1. Use fewer variables, "
+            "a smaller n_pcs, ridge, or PLS."
         )
 
     def first_refusal(criterion: Criterion) -> str | None:
@@ -41,7 +46,7 @@ def too_few_rows(candidates: Sequence[Criterion], prepared: Prepared, share: flo
                 [min(block_widths[a], free[one.side]), min(block_widths[b], free[other.side])],
             )
             for (a, one), (b, other) in combinations(enumerate(cohort.blocks), 2)
-            if one.side != other.side
+            if one.side != other.side and (a, b) not in prepared.unmet.blocks
         ]
         return next(filter(None, reasons), None)
 

@@ -12,10 +12,26 @@ from smcca.models.two_sided import TwoSidedModel
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class SparseCCA(TwoSidedModel):
-    """CCA with few non-zero weights, by penalised matrix decomposition. See Model for the shared settings.
+    """CCA with few non-zero weights, by penalised matrix decomposition.
 
-    l1_bound: each side's unit weights have an L1 norm of at most l1_bound * sqrt(p), so smaller is sparser
-    and 1 is PLS. A number, a pair, or "cv"; `l1_bound_` holds the pair used.
+    A later mode's weights are for what its side's earlier scores leave, so its scores are unrelated to those.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        The number of modes; by default 3, or as many as exist.
+    l1_bound : float, pair or "cv"
+        Each side's unit weights have an L1 norm of at most l1_bound * sqrt(p), so smaller is sparser, and at
+        1 the first mode is PLS's. `l1_bound_` holds the pair used.
+    missing, missing_options, rows, rank_normal, screen, missing_confounds, random_state
+        Shared by every model: see `smcca.models.base.Model`.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=500, px=4, py=3, sigma_u=0.5)  # synthetic
+    >>> smcca.SparseCCA(1, l1_bound=0.5).fit(data.X, data.Y).x_weights_[1].ne(0).sum().item()
+    1
     """
 
     l1_bound: float | Sequence[float] | str = (0.4, 0.4)
@@ -27,4 +43,4 @@ class SparseCCA(TwoSidedModel):
 
     @property
     def l1_bound_(self) -> tuple[float, float]:
-        return vars(self.solution.criterion)["l1_bound"]
+        return self.solution.criterion.settings["l1_bound"]

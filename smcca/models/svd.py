@@ -1,26 +1,54 @@
-"""CCA, ridge CCA, PCA-CCA and PLS: the SVD of the cross-covariance between two whitened sides.
+"""CCA, ridge CCA, PCA-CCA, PLS and multiset CCA: the leading links between whitened sides.
 
-Real and simulated covariances both go through `svd_modes`.
+Real and simulated covariances both go through here.
 """
+
+from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
+from smcca.algebra import leading_eigenpairs, leading_singular_triplets, whitener
 from smcca.arrays import Floats
-from smcca.covariance.whitening import leading_eigenpairs, whitener
 
 
-def leading_singular_triplets(matrix: Floats, k: int) -> tuple[Floats, Floats, Floats]:
-    """The k leading (left vectors, singular values, right vectors), from the smaller Gram matrix.
+def dense_modes(
+    covariance: Floats,
+    sides: Sequence[slice],
+    n_modes: int,
+    ridge: Sequence[float],
+    n_pcs: Sequence[int | None],
+) -> tuple[list[Floats], Floats]:
+    """Each side's (p_s, k) weights, and the k strengths, descending; k <= n_modes.
 
-    A stack of matrices gives stacks of each.
+    With two sides and ridge 0 a strength is a correlation, and with ridge 1 a covariance.
     """
-    if matrix.shape[-2] < matrix.shape[-1]:
-        right, values, left = leading_singular_triplets(matrix.mT, k)
-        return left, values, right
-    right = leading_eigenpairs(matrix.mT @ matrix, k)[1]
-    # The SVD of this thin product restores the digits that squaring takes from small singular values.
-    left, values, rotation = np.linalg.svd(matrix @ right, full_matrices=False)
-    return left, values, right @ rotation.mT
+    bases = [
+        None if own == 1 and pcs is None else whitener(covariance[s, s], own, pcs)
+        for s, own, pcs in zip(sides, ridge, n_pcs, strict=True)
+    ]
+
+    def cross(a: int, b: int) -> Floats:
+        part, left, right = covariance[sides[a], sides[b]], bases[a], bases[b]
+        part = part if left is None else left.T @ part
+        return part if right is None else part @ right
+
+    widths = [
+        s.stop - s.start if basis is None else basis.shape[1] for s, basis in zip(sides, bases, strict=True)
+    ]
+    if len(sides) == 2:
+        left, strengths, right = leading_singular_triplets(cross(0, 1), min(n_modes, *widths))
+        directions = [left, right]
+    else:  # the summed covariance between sets, with their summed variance fixed
+        edges = np.cumsum([0, *widths])
+        between = np.zeros((edges[-1], edges[-1]))
+        for a, b in combinations(range(len(sides)), 2):
+            between[edges[a] : edges[a + 1], edges[b] : edges[b + 1]] = cross(a, b)
+        strengths, vectors = leading_eigenpairs(between + between.T, min(n_modes, *widths))
+        directions = np.split(vectors, edges[1:-1])
+    return [
+        own if basis is None else basis @ own for basis, own in zip(bases, directions, strict=True)
+    ], strengths
 
 
 def svd_modes(
@@ -30,18 +58,8 @@ def svd_modes(
     ridge: tuple[float, float] = (0.0, 0.0),
     n_pcs: tuple[int | None, int | None] = (None, None),
 ) -> tuple[Floats, Floats, Floats]:
-    """Return X's (px, k) weights, the k strengths, and Y's (py, k) weights; k <= n_modes.
-
-    The first px variables are X. With ridge 0 this is CCA and a strength is a correlation; with ridge 1 it
-    is PLS and a strength is a covariance.
-    """
-    sides = (covariance[:px, :px], covariance[px:, px:])
-    bx, by = (
-        None if shrinkage == 1 and pcs is None else whitener(side, shrinkage, pcs)
-        for side, shrinkage, pcs in zip(sides, ridge, n_pcs, strict=True)
+    """For two sides, of which X is the first px variables: its weights, the strengths, and Y's weights."""
+    (x, y), strengths = dense_modes(
+        covariance, [slice(0, px), slice(px, len(covariance))], n_modes, ridge, n_pcs
     )
-    cross = covariance[:px, px:]
-    cross = cross if bx is None else bx.T @ cross
-    cross = cross if by is None else cross @ by
-    left, strengths, right = leading_singular_triplets(cross, min(n_modes, *cross.shape))
-    return (left if bx is None else bx @ left), strengths, (right if by is None else by @ right)
+    return x, strengths, y

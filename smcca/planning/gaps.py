@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from smcca.arrays import Floats, Ints
+from smcca.cohort.layout import Layout
 from smcca.models.svd import svd_modes
 from smcca.planning.design import Design
 from smcca.planning.fits import Fits, fit_errors
@@ -84,7 +85,10 @@ def _fit_both(
         gaps = for_gaps.random(rows.shape, dtype=np.float32) < design.p_um
         holed = np.where(gaps, 0, rows)
         luck = _luck(design, truth, rows, holed)
-        complete, moments = Moments.of(everything, rows / sds), [Moments.of(everything, holed / sds, gaps)]
+        complete, moments = (
+            Moments.of_table(everything, rows / sds),
+            [Moments.of_table(everything, holed / sds, gaps)],
+        )
     else:
         complete = Moments(everything, overlap, _products(truth, everything, overlap, for_both))
         moments, luck = [complete], 0.0
@@ -94,7 +98,9 @@ def _fit_both(
 
     side = (everything >= px).astype(np.intp)
     estimate, is_pls = shrunk_block_em(moments, side, side), design.method == "pls"
-    found = solve_modes(estimate, side, Dense(design.ridge, (None, None)), 1, sds if is_pls else None)
+    found = solve_modes(
+        estimate, Layout.plain(side, side, sds if is_pls else None), Dense(design.ridge, (None, None)), 1
+    )
     x, y = np.split(found.projection / sds[:, None], [px])
     strength = (found.covariances if is_pls else found.correlations) - luck
     sums = complete.products[-1, :-1]

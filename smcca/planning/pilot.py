@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import softmax
 
+from smcca.algebra import NULL_VARIANCE, leading_eigenpairs
 from smcca.arrays import Floats
-from smcca.covariance.whitening import NULL_VARIANCE, leading_eigenpairs
 from smcca.errors import DataError
 from smcca.models.svd import svd_modes
 from smcca.simulation.generative import whole_number
@@ -73,17 +73,19 @@ class PilotSide:
 
 def fitted_sides(model: "Model") -> list[PilotSide]:
     """Each side of a fitted model, in the model's units, with its first mode alone."""
-    from smcca.covariance.narrowing import side_axes
-
     solution, sides = model.solution, []
     scorer = solution.scorer
-    for one in side_axes(solution.side, scorer.bases):
-        covariance, with_score = one.own(scorer.covariance), solution.modes.cross_loadings[one.variables, 0]
-        if one.basis is None:
+    for side, (moment, factors) in enumerate(zip(scorer.moments, scorer.factors, strict=True)):
+        with_score = solution.modes.cross_loadings[solution.side == side, 0]
+        if moment is None:  # a wide side keeps only its leading components
+            lengths = np.linalg.norm(np.asarray(factors), axis=0)
+            covariance, with_score = np.diag(lengths**2), with_score @ factors / lengths
+        else:
+            covariance = moment[:-1, :-1]
             sds = np.sqrt(covariance.diagonal())
-            units = 1 if getattr(model, "scale", True) else sds * scorer.steps.regression.scale[one.variables]
+            units = sds * scorer.steps.regression.scale[solution.side == side] if model.in_units else 1
             covariance, with_score = covariance * np.outer(units / sds, units / sds), with_score * units
-        sides.append(PilotSide.of(covariance, one.narrow(with_score), solution.counts.overlap))
+        sides.append(PilotSide.of(covariance, with_score, solution.counts.overlap))
     ridges = getattr(solution.criterion, "ridge", [1.0] * len(sides))
     widths = solution.criterion.dimensions([len(side.variances) for side in sides])
     free = [

@@ -4,9 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from smcca.algebra import leading_singular_triplets
 from smcca.arrays import Floats, Ints
 from smcca.limits import check_limit
-from smcca.models.svd import leading_singular_triplets, svd_modes
+from smcca.models.svd import svd_modes
 from smcca.planning.fits import Fits
 from smcca.simulation.populations import Populations
 from smcca.threads import thread_map

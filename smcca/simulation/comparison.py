@@ -15,13 +15,13 @@ from smcca.arguments import check_count
 from smcca.cohort.align import Table, align_sides
 from smcca.cohort.checks import one_of
 from smcca.cohort.folds import deal
+from smcca.cohort.layout import Layout
 from smcca.cohort.pairs import as_pattern
 from smcca.cohort.prepare import Prepared
 from smcca.cohort.records import Aligned
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.methods import estimate as estimate_by
-from smcca.covariance.narrowing import widened
 from smcca.errors import ConvergenceWarning, DataError
 from smcca.models.base import Model
 from smcca.models.cca import CCA
@@ -129,7 +129,9 @@ def _plan(methods: Methods) -> _Plan:
         raise DataError(f"methods is empty. Choose from: {', '.join(ALL_VARIANTS)}.")
     # A run on three complete rows refuses a bad setting now; later it would count as the method's refusal.
     sides = np.arange(2)
-    trial = Residuals((as_pattern(np.eye(3, 2)),), sides, sides)
+    trial = Residuals(
+        (as_pattern(np.eye(3, 2)),), Layout.plain(sides, sides), np.ones((3, 2), bool), np.ones((3, 1))
+    )
     for name, own in options.items():
         estimate_by(trial, split_variant(name)[0], own, np.random.default_rng(0))
     return [(name, dict(own or {})) for name, own in options.items()]
@@ -199,11 +201,11 @@ def _fit_each(
     for name, options in plan:
         variant = _variant(model, name, options)
         try:
-            if variant.rows not in ready:
+            if name not in ready:
                 start = time.thread_time()
-                prepared = replace(model, rows=variant.rows).prepare(cohort, resampled=True)
-                ready[variant.rows] = prepared, time.thread_time() - start
-            prepared, seconds = ready[variant.rows]
+                prepared = variant.prepare(cohort, resampled=True)
+                ready[name] = prepared, time.thread_time() - start
+            prepared, seconds = ready[name]
             start = time.thread_time()
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is a measure
                 estimate = variant.estimate(prepared)
@@ -225,9 +227,9 @@ def _against_truth(truth: SimulatedCohort, fitted: Model, prepared: Prepared, es
     names = [name for _, name in prepared.steps.variables()]
     true = truth.covariance.loc[names, names].to_numpy()
     scale, sd = prepared.steps.regression.scale, np.sqrt(true.diagonal())
-    covariance = widened(estimate, prepared.residuals.side).for_report
+    covariance = prepared.residuals.layout.widen(prepared.residuals.layout.widen(estimate.for_report).T)
     squares = ((covariance * np.outer(scale, scale) - true) / np.outer(sd, sd)) ** 2
-    in_x = prepared.residuals.side == 0
+    in_x = prepared.variables.side == 0
     correlations = _true_correlations(truth, fitted)
     return {
         "correlation": correlations.mean(),

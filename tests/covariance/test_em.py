@@ -2,14 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import minimize
 from threadpoolctl import threadpool_limits
 
 import smcca
 from smcca.cohort.align import align_sides
 from smcca.cohort.prepare import prepare
-from smcca.covariance.cells import expect_gaps
+from smcca.covariance.cells import UNUSED, expect_gaps
+from smcca.covariance.constrained import constrained_fit
 from smcca.covariance.em import maximise
 from smcca.covariance.moments import pattern_moments
+from smcca.errors import UnmetWarning
+from smcca.inference.fitted import Fitted
 from tests.examples import confounds_for, linked, literal_em, literal_residuals, with_gaps
 
 
@@ -26,17 +30,20 @@ def test_cell_step_matches_conditioning_each_row(p, rate):
     gaps = rng.random((250, p)) < rate
     rows[:, :p][gaps] = 0
     precision, update, filled = np.linalg.inv(moment), np.zeros((p + 1, p + 1)), np.empty((250, p + 1))
-    log_determinant = expect_gaps(rows[:, :p], gaps, precision, update, filled)
+    weights, uncertainty = rng.uniform(0.5, 2, 250), np.zeros(update.shape)
+    log_determinant = expect_gaps(rows[:, :p], gaps, rows[:, p:], weights, precision, update, UNUSED)
+    expect_gaps(rows[:, :p], gaps, rows[:, p:], weights, precision, uncertainty, filled)
 
     expected, expected_determinant = np.zeros((p + 1, p + 1)), 0
-    for row, gap, got in zip(rows, gaps, filled, strict=True):
+    for row, gap, got, weight in zip(rows, gaps, filled, weights, strict=True):
         seen = np.append(~gap, True)
         slopes = np.linalg.solve(moment[np.ix_(seen, seen)], moment[seen]).T
         unknown = moment - slopes @ moment[seen]
         assert_allclose(got, slopes @ row[seen], atol=1e-8)
-        expected += np.outer(got, got) + unknown
-        expected_determinant -= np.linalg.slogdet(unknown[np.ix_(~seen, ~seen)])[1]
-    assert_allclose(rows.T @ rows + update + update.T, expected, atol=1e-6)
+        expected += weight * (np.outer(got, got) + unknown)
+        expected_determinant -= weight * np.linalg.slogdet(unknown[np.ix_(~seen, ~seen)])[1]
+    assert_allclose(rows.T * weights @ rows + update + update.T, expected, atol=1e-6)
+    assert_allclose(filled.T * weights @ filled + uncertainty + uncertainty.T, expected, atol=1e-6)
     assert log_determinant == pytest.approx(expected_determinant)
 
 
@@ -70,8 +77,68 @@ def test_mean_em_matches_textbook_em_after_literal_deconfounding_and_filling():
 def test_many_confounds_match_literal_deconfounding():
     x = with_gaps(linked(300)[0], 0, 0.1)
     confounds = pd.DataFrame(np.random.default_rng(1).standard_normal((300, 25)), x.index)
-    expected = smcca.estimate_covariance(literal_residuals(x, confounds)).covariance
-    assert_allclose(smcca.estimate_covariance(x, confounds).covariance, expected, atol=1e-8)
+    expected = smcca.estimate_covariance(literal_residuals(x, confounds), missing="mean").covariance
+    assert_allclose(smcca.estimate_covariance(x, confounds, missing="mean").covariance, expected, atol=1e-8)
+
+
+def given(covariance, p):
+    """Of the first p variables, given the others."""
+    return covariance[:p, :p] - covariance[:p, p:] @ np.linalg.solve(covariance[p:, p:], covariance[p:, :p])
+
+
+@pytest.mark.parametrize("lacking", [0, 0.3])
+def test_confounds_inside_the_likelihood_match_textbook_em_of_them_all(lacking):
+    blocks = three_blocks(cells=0.1)
+    rng, (x, y) = np.random.default_rng(0), linked(300, 4, 2)
+    confounds = pd.DataFrame({"age": x.a0 + y.b0 + rng.normal(size=300), "bmi": rng.normal(size=300)})
+    confounds["age"] = confounds["age"].mask(rng.random(300) < lacking)
+    table = pd.concat(blocks.values(), axis=1).dropna(how="all")
+    expected = given(literal_em(table.join(confounds), n_iter=200)[1], 6)
+    model = smcca.CCA(missing="exact-em", missing_confounds="keep")
+    prepared = model.prepare(align_sides([{name: blocks[name] for name in "ab"}, blocks["c"]], confounds))
+    scale = prepared.steps.regression.scale
+    assert (
+        as_correlation(model.estimate(prepared).for_report * np.outer(scale, scale) - expected, expected)
+        < 1e-4
+    )
+
+
+def test_the_constrained_fit_is_the_maximum_that_a_general_optimiser_finds():
+    """With one variable of each side free to link, the other two may not."""
+    x, y = (with_gaps(table, 0.3, 0.1, seed) for seed, table in enumerate(linked(300, 2, 2)))
+    fitted = Fitted.of(smcca.CCA(1), align_sides([x, y]))
+    data, first = fitted.prepared.residuals, [np.eye(2)[:, :1]] * 2
+    fit = constrained_fit(fitted.moments, data.block, data.side, fitted.likeliest, fitted.unrelated, first)
+    rows, upper, steady = data.dense()[1], np.triu_indices(4), fitted.unrelated.regularised
+
+    def unpack(values):
+        covariance = np.zeros((4, 4))
+        covariance[upper] = values[:10]
+        covariance[1, 3] = 0
+        return covariance + np.triu(covariance, 1).T, values[10:]
+
+    def deviance(values):
+        covariance, mean = unpack(values)
+        if np.linalg.eigvalsh(covariance)[0] <= 0:
+            return 1e9
+        spread = (
+            steady[:4, :4]
+            - np.outer(steady[4, :4], mean)
+            - np.outer(mean, steady[4, :4])
+            + np.outer(mean, mean)
+        )
+        total = 10 * (np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, spread)))
+        for seen in np.unique(~np.isnan(rows), axis=0):
+            own, part = (
+                rows[(~np.isnan(rows) == seen).all(axis=1)][:, seen] - mean[seen],
+                covariance[np.ix_(seen, seen)],
+            )
+            total += len(own) * np.linalg.slogdet(part)[1] + np.sum(own.T * np.linalg.solve(part, own.T))
+        return total
+
+    expected = unpack(minimize(deviance, np.r_[np.eye(4)[upper], np.zeros(4)]).x)[0]
+    assert_allclose(given(fit.regularised, 4), expected, atol=3e-3)
+    assert abs(fitted.likeliest.covariance[1, 3]) > 0.1
 
 
 def test_patterns_with_fewer_rows_than_columns_match_textbook_em():
@@ -125,11 +192,16 @@ def test_exact_em_refuses_a_likelihood_with_no_maximum():
         smcca.estimate_covariance(with_gaps(x, 0, 0.05))
 
 
-def test_two_variables_never_seen_together_have_no_covariance():
+@pytest.mark.parametrize("as_blocks", [False, True])
+def test_what_is_never_seen_together_has_no_partial_correlation_and_is_named(as_blocks):
     x, _ = linked()
     x = x.assign(a0=x.a0.iloc[:200], a1=x.a1.iloc[200:])
-    with pytest.raises(smcca.DataError, match="'a0' and 'a1' are never observed together"):
-        smcca.estimate_covariance(x)
+    blocks = {"a0": x[["a0"]], "a1": x[["a1"]], "rest": x.iloc[:, 2:]} if as_blocks else x
+    with pytest.warns(UnmetWarning, match="'a0' and 'a1' are never observed together"):
+        covariance = smcca.estimate_covariance(blocks).covariance.to_numpy()
+    assert np.linalg.inv(covariance)[0, 1] == pytest.approx(0, abs=1e-6)
+    alone = smcca.estimate_covariance(x.drop(columns="a1")).covariance
+    assert as_correlation(np.delete(np.delete(covariance, 1, 0), 1, 1) - alone, alone) < 1e-4
 
 
 def test_shrunk_em_needs_sides():

@@ -4,56 +4,71 @@ import pytest
 import smcca
 from smcca.cohort.align import align_sides
 from smcca.inference.bootstrap import bootstrap_of
-from smcca.inference.draws import Redrawn
+from smcca.inference.draws import Draws
 from smcca.inference.fitted import Fitted
+from smcca.inference.influence import Chunks
 from smcca.simulation.scenarios import Scenario
-from tests.examples import linked
+from tests.examples import confounds_for, linked
 
 
-def literal_errors(fitted, n_resamples, family, kind="loadings"):
-    """The (draws, p) errors of the first mode, over full refits to whole families."""
-    fit, errors = getattr(fitted.model.solution.modes, kind)[:, 0], []
-    for rng in np.random.default_rng(0).spawn(n_resamples):
-        drawn = rng.integers(family.max() + 1, size=family.max() + 1)
-        rows = np.repeat(np.arange(len(family)), np.bincount(drawn, minlength=len(drawn))[family])
-        found = getattr(fitted.refit(fitted.cohort.take(rows)).solution.modes, kind)[:, 0]
+def literal_errors(fitted, n_draws, kind):
+    """The (draws, p) errors of the first mode, over full refits with the weights that seed 0 draws."""
+    rng = np.random.default_rng(0)
+    chunks, fit, errors = Chunks.of(fitted, rng), getattr(fitted.model.solution.modes, kind)[:, 0], []
+    for multipliers in chunks.draw(n_draws, rng):
+        counts = np.round(multipliers / multipliers[multipliers > 0].min()).astype(int)[chunks.of_row]
+        drawn = fitted.prepared.cohort.take(np.repeat(np.arange(len(counts)), counts))
+        found = getattr(fitted.refit(drawn).solution.modes, kind)[:, 0]
         errors.append(found * np.sign(found @ fit) - fit)
     return np.array(errors)
 
 
-def ends(result, kind="loadings"):
-    return [
-        np.r_[getattr(result, f"x_{kind}_{end}")[1], getattr(result, f"y_{kind}_{end}")[1]]
-        for end in ("lower", "upper")
-    ]
+def our_errors(fitted, n_draws, kind):
+    draws = getattr(Draws.of(fitted, n_draws, np.random.default_rng(0)), kind)[..., 0]
+    return draws[1:] - draws[0]
 
 
-@pytest.mark.parametrize("model", [smcca.CCA(1), smcca.PLS(1, scale=False), smcca.CCA(1, ridge=0.3, n_pcs=3)])
-def test_complete_data_gives_the_literal_basic_interval(model):
-    family = np.arange(400) // 2
-    fitted = Fitted.of(model, align_sides(linked(), groups=family))
-    errors = literal_errors(fitted, 39, family) * (400 / 399) ** 0.5
-    loadings = fitted.model.solution.modes.loadings[:, 0]
-    literal = np.clip(loadings - [errors.max(axis=0), errors.min(axis=0)], -1, 1)
-    result = bootstrap_of(fitted, 39)
-    np.testing.assert_allclose(ends(result), literal, atol=1e-6)
-    errors = literal_errors(fitted, 39, family, "weights") * (400 / 399) ** 0.5
-    literal = fitted.model.solution.modes.weights[:, 0] - [errors.max(axis=0), errors.min(axis=0)]
-    np.testing.assert_allclose(ends(result, "weights"), literal, atol=1e-6)
+@pytest.mark.parametrize("kind", ["loadings", "weights"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        smcca.CCA(1),
+        smcca.PLS(1, scale=False),
+        smcca.CCA(1, ridge=0.3, n_pcs=3),
+        smcca.SparseCCA(1, l1_bound=0.7),
+    ],
+)
+def test_on_complete_data_each_draw_is_a_full_refit(model, kind):
+    x, y = linked()
+    fitted = Fitted.of(model, align_sides([x, y], confounds_for(x), np.arange(400) // 2))
+    np.testing.assert_allclose(our_errors(fitted, 10, kind), literal_errors(fitted, 10, kind), atol=2e-3)
 
 
-def test_with_gaps_the_intervals_are_as_wide_as_those_of_full_refits():
+@pytest.mark.parametrize("model", [smcca.CCA, smcca.PLS])
+def test_with_gaps_draws_follow_full_refits(model):
     cohort = Scenario(n=1_200, p=5, r=0.6, twins=True, skipping=0.15).draw(np.random.default_rng(0))
-    fitted = Fitted.of(smcca.CCA(1), cohort)
-    low, high = np.quantile(literal_errors(fitted, 79, cohort.groups), [0.025, 0.975], 0, method="weibull")
-    lower, upper = ends(bootstrap_of(fitted, 79))
-    assert np.mean((upper - lower) / (high - low)) == pytest.approx(1, abs=0.15)
+    fitted = Fitted.of(model(1, missing="exact-em"), cohort)
+    ours, literal = our_errors(fitted, 40, "loadings"), literal_errors(fitted, 40, "loadings")
+    assert np.corrcoef(ours.ravel(), literal.ravel())[0, 1] > 0.9
+    assert np.mean(ours.std(axis=0) / literal.std(axis=0)) == pytest.approx(1, abs=0.08)
 
 
-def test_hundreds_of_patterns_are_filled_down_to_a_few():
-    cohort = Scenario(n=1_000, r=0.6, n_blocks=4).draw(np.random.default_rng(0))
-    fitted = Fitted.of(smcca.CCA(1, missing="mean"), cohort)
-    assert len(Redrawn.of(fitted).patterns) <= 32 < 150 < len(fitted.prepared.residuals.patterns)
+def test_units_are_drawn_within_their_strata():
+    x, y = linked(600)
+    unit = np.arange(600) // 20
+    chunks = Chunks.of(
+        Fitted.of(smcca.CCA(1), align_sides([x, y], groups=unit, strata=unit // 2)), np.random.default_rng(0)
+    )
+    multipliers = chunks.draw(50, np.random.default_rng(0))
+    assert set(np.unique(multipliers)) == {0, 2}
+    assert (multipliers.reshape(50, 15, 2).sum(axis=2) == 2).all()
+    assert chunks.widening == pytest.approx(2.131 / 1.960, abs=1e-3)
+
+
+def test_the_result_shows_its_intervals():
+    result = bootstrap_of(Fitted.of(smcca.CCA(2), align_sides(linked())), 20)
+    assert result.intervals().loc[(2, "Y", "b1"), "lower"] == result.y_loadings_lower.loc["b1", 2]
+    assert "b1" in result._repr_html_()
 
 
 def two_modes(first, second):

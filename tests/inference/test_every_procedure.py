@@ -24,8 +24,13 @@ PROCEDURES = [
 
 
 def numbers(result):
-    fields = [value for value in vars(result).values() if isinstance(value, np.ndarray | pd.DataFrame)]
-    return np.concatenate([np.ravel(value).astype(float) for value in fields])
+    arrays = [
+        value for name, value in vars(result).items() if isinstance(value, np.ndarray) and name != "scores"
+    ]
+    tables = [
+        value.select_dtypes("number") for value in vars(result).values() if isinstance(value, pd.DataFrame)
+    ]
+    return np.concatenate([np.ravel(value).astype(float) for value in arrays + tables])
 
 
 def run_all(model, *data):
@@ -62,6 +67,20 @@ def test_every_model_and_method_finds_a_strong_mode(model):
     assert stability.split_half["held_out"][1] > 0.4
     assert (intervals.y_loadings_lower < intervals.y_loadings_upper).all(axis=None)
     assert intervals.x_weights_lower.index.equals(intervals.x_weights.index)
+
+
+@pytest.mark.parametrize("settings", [{}, {"ridge": "cv"}, {"n_pcs": "cv"}], ids=repr)
+def test_multiset_cca_has_every_procedure(settings):
+    blocks, y, confounds, twins = gappy()
+    model = smcca.MultisetCCA(2, **settings)
+    test, held_out, intervals, stability = (
+        run(model, blocks | {"y": y}, None, confounds, twins) for run in PROCEDURES
+    )
+    assert test.p_values[0] == 0.05
+    assert held_out.correlations[0] > 0.3
+    assert set(settings) <= set(held_out.folds)
+    assert (intervals.loadings_lower < intervals.loadings_upper).all()
+    assert stability.agreement[0] > 0.7
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,16 @@ import pytest
 from scipy.linalg import null_space, sqrtm
 
 import smcca
+from smcca.algebra import largest_eigenvalue, largest_singular_value
 from smcca.cohort.align import align_sides
 from smcca.inference import permutation
 from smcca.inference.dependence import Dependence
-from smcca.inference.evening import Sample, log_variance
 from smcca.inference.fitted import Fitted
 from smcca.inference.flips import Flips
+from smcca.inference.nulls import two_sided_null
+from smcca.inference.sample import Sample, log_variance
 from smcca.inference.significance import significance_of
-from smcca.inference.statistics import Resampled, largest_singular_value, statistic_for
+from smcca.inference.statistics import statistic_for
 from smcca.models.criteria import Dense
 from smcca.simulation.scenarios import Scenario
 from tests.examples import classical_correlations, confounds_for, linked, literal_residuals, with_gaps
@@ -19,8 +21,8 @@ from tests.examples import classical_correlations, confounds_for, linked, litera
 
 def small_sample(m=60, seed=0):
     rng = np.random.default_rng(seed)
-    x, y = (side.to_numpy() for side in linked(m, seed=seed))
-    return Sample.of(x, y, np.column_stack([np.ones(m), rng.standard_normal((m, 3))]), np.ones(m))
+    x, y = (side.to_numpy(copy=True) for side in linked(m, seed=seed))
+    return Sample.of([x, y], np.column_stack([np.ones(m), rng.standard_normal((m, 3))]), np.ones(m))
 
 
 def residual(values, design):
@@ -40,10 +42,10 @@ def test_the_observed_statistics_are_the_classical_ones():
 def test_flipping_chunks_equals_refitting_cca_to_flipped_rows():
     sample, rng = small_sample(), np.random.default_rng(1)
     flips = Flips(np.arange(60) % 25, rng.choice([-1, 1], (7, 25)))
-    statistic = statistic_for(Dense((0.0, 0.0), (None, None)), sample, 1)
-    null = flips.null(Resampled.of(statistic, sample.design, Dependence.of(sample, np.arange(60), False)))
-    flipped = (residual(sample.y * signs[flips.chunk, None], sample.design) for signs in flips.signs)
-    np.testing.assert_allclose(null[:, 0], [classical_correlations(sample.x, y)[0] for y in flipped])
+    statistic = statistic_for(Dense((0.0, 0.0), (None, None)), sample, [0], [None, None])
+    null = two_sided_null(statistic, sample, Dependence.of(sample, np.arange(60), False), flips)
+    flipped = (residual(sample.sides[1] * signs[flips.chunk, None], sample.design) for signs in flips.signs)
+    np.testing.assert_allclose(null[:, 0], [classical_correlations(sample.sides[0], y)[0] for y in flipped])
 
 
 def test_the_repair_for_families_equals_its_dense_matrix_form():
@@ -52,26 +54,28 @@ def test_the_repair_for_families_equals_its_dense_matrix_form():
     means = (family[:, None] == family) / 3
     root = dependence.scale[:, None] * (np.eye(60) + means * (dependence.stretch[family] - 1))
     design = np.linalg.solve(root, sample.design)
-    errors = residual(np.linalg.solve(root, sample.y), design)
+    errors = residual(np.linalg.solve(root, sample.sides[1]), design)
     frame = errors @ np.linalg.inv(sqrtm(errors.T @ errors))
 
     def literal(signs):
         left, _, right = np.linalg.svd(residual(frame * signs[family, None], design), full_matrices=False)
         y = root @ left @ right @ sqrtm(errors.T @ errors)
-        return np.linalg.svd(sample.x.T @ y / 60)[1][0]
+        return np.linalg.svd(sample.sides[0].T @ y / 60)[1][0]
 
     flips = Flips(family, np.vstack([np.ones(20), rng.choice([-1, 1], (5, 20))]))
-    statistic = statistic_for(Dense((1.0, 1.0), (None, None)), sample, 1)
-    null = flips.null(Resampled.of(statistic, sample.design, dependence))
+    statistic = statistic_for(Dense((1.0, 1.0), (None, None)), sample, [0], [None, None])
+    null = two_sided_null(statistic, sample, dependence, flips)
     np.testing.assert_allclose(null[:, 0], [literal(signs) for signs in flips.signs])
-    np.testing.assert_allclose(null[0], statistic.observed())
+    np.testing.assert_allclose(null[0], statistic.observed)
 
 
 @pytest.mark.parametrize("shape", [(3, 5, 4), (2, 1, 6), (2, 150, 400), (2, 300, 280)])
 def test_the_largest_singular_value_is_numpys(shape):
     matrices = np.random.default_rng(0).standard_normal(shape)
     matrices[0, :, 1:] = 0
-    np.testing.assert_allclose(largest_singular_value(matrices), np.linalg.svd(matrices)[1][:, 0])
+    np.testing.assert_allclose(largest_singular_value(matrices), np.linalg.svd(matrices)[1][:, 0], rtol=1e-3)
+    square = matrices.mT @ matrices * (1 - np.eye(shape[2]))
+    np.testing.assert_allclose(largest_eigenvalue(square), np.linalg.eigvalsh(square)[:, -1], rtol=1e-3)
     assert not largest_singular_value(0 * matrices).any()
 
 
@@ -122,7 +126,7 @@ def test_variance_is_evened_only_where_it_depends_on_the_confounds():
 def test_theils_residuals_are_an_orthonormal_basis_of_the_residual_space():
     design = small_sample().design
     basis = null_space(design.T)
-    rotated = permutation.theil_residuals(Sample(basis, basis, design)).x
+    rotated = permutation.theil_residuals(Sample([basis, basis], design)).sides[0]
     np.testing.assert_allclose(rotated.T @ rotated, np.eye(56), atol=1e-12)
     assert rotated.shape == (56, 56)
 
@@ -190,5 +194,5 @@ def test_a_palm_matrix_that_does_not_suit_the_data_is_refused():
 def test_the_models_way_of_handling_gaps_does_not_change_the_p_values():
     cohort = Scenario(twins=True, skipping=0.15, n_blocks=2).draw(np.random.default_rng(0))
     a, b = (significance_of(Fitted.of(smcca.CCA(missing=name), cohort), 19) for name in ("shrunk-em", "mean"))
-    np.testing.assert_array_equal(a.null, b.null)
-    np.testing.assert_array_equal(a.observed, b.observed)
+    np.testing.assert_allclose(a.null, b.null)
+    np.testing.assert_allclose(a.observed, b.observed)

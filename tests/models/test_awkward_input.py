@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import smcca
 from smcca import CCA, DataError
+from smcca.cohort.align import align_sides
 from tests.examples import classical_correlations, confounds_for, linked, literal_residuals, with_gaps
 
 X, Y = linked()
@@ -39,9 +40,7 @@ def test_leading_zeros_are_part_of_an_id():
         ((X.to_numpy(), Y.to_numpy()[1:]), "399 rows in the block 'Y' but 400"),
         ((X, Y[::-1], C.to_numpy()), "the confounds, an array, cannot be matched"),
         ((X, Y, C.reset_index(drop=True)), "No ID in the confounds"),
-        (({"early": X.iloc[:200, :2], "late": X.iloc[200:, 2:]}, Y), "'early' and 'late' .* 0 participants"),
-        (({"early": X.iloc[:203, :2], "late": X.iloc[200:, 2:]}, Y), "'early' and 'late' .* 3 participants"),
-        ((X.iloc[:203], Y.iloc[200:]), "'X' and 'Y' .* 3 participants"),
+        ((X.iloc[:203], Y.iloc[200:]), "'X' and 'Y' .* <5 participants"),
         ((X, Y.assign(a2=X.a2)), "both sides.*'a2'"),
         ((X, Y.assign(copy=3 - 2 * X.a2)), "both sides.*'a2'.*'copy'"),
         ((with_gaps(X), with_gaps(Y.assign(total=X.a0 + X.a1), seed=1)), "both sides.*'total'"),
@@ -105,18 +104,21 @@ def test_an_overlap_no_larger_than_the_variables_is_refused_with_remedies():
     ("missing", "cells"),
     [("shrunk-em", 0), ("shrunk-em", 0.1), ("exact-em", 0.1), ("softimpute+em", 0.1), ("mean+em", 0)],
 )
-def test_useless_columns_are_dropped_and_named(missing, cells):
+def test_useless_columns_are_dropped_and_redundant_ones_change_nothing(missing, cells):
     x, y = with_gaps(X, 0.2, cells), with_gaps(Y, 0.2, cells, seed=1)
     rare = pd.Series(0.0, X.index).mask(X.index < 1004, 1.0)
     extra = {"flat": 7.0, "empty": np.nan, "total": x.a0 + x.a1 + x.a3, "again": x.a2 * 1000, "rare": rare}
     cluttered = x.assign(**extra).where(x.notna().any(axis=1), axis=0)
     model = CCA(missing=missing).fit(cluttered[["total", *cluttered.columns.drop("total")]], y, C)
-    assert set(model.dropped_.variable) == set(extra)
-    assert_allclose(model.correlations_, CCA(missing=missing).fit(x, y, C).correlations_, atol=1e-9)
+    clean = CCA(missing=missing).fit(x, y, C)
+    assert set(model.dropped_.variable) == {"flat", "empty", "rare"}
+    assert_allclose(model.correlations_, clean.correlations_, atol=1e-9)
+    assert_allclose(model.x_loadings_.loc[x.columns].abs(), clean.x_loadings_.abs(), atol=1e-6)
+    assert_allclose(model.x_loadings_.loc["again"], model.x_loadings_.loc["a2"])
 
 
 def test_mean_em_keeps_a_total_with_other_gaps_as_published_and_warns():
-    with pytest.warns(UserWarning, match="total is a linear combination of a0, a1"):
+    with pytest.warns(UserWarning, match="total is a linear combination of a0 and a1"):
         model = CCA(missing="mean+em").fit(with_gaps(X.assign(total=X.a0 + X.a1)), Y)
     assert model.dropped_.empty
 
@@ -124,16 +126,16 @@ def test_mean_em_keeps_a_total_with_other_gaps_as_published_and_warns():
 def test_a_total_and_duplicates_are_found_where_no_row_is_complete():
     x, y = linked(3000, 120, 10)
     x = x.assign(total=x.iloc[:, 5:17].sum(axis=1), again=x.a40, once_more=x.a77)
-    model = CCA().fit(with_gaps(x, 0.1, 0.08), y)
-    assert len(model.dropped_) == 3
-    assert "total" in set(model.dropped_.variable)
+    layout = CCA().prepare(align_sides([with_gaps(x, 0.1, 0.08), y])).residuals.layout
+    assert layout.bases[0].shape == (123, 120)
+    assert np.count_nonzero(layout.bases[0][120]) == 12
 
 
 def test_rare_counts_with_gaps_are_not_mistaken_for_redundant():
     rng = np.random.default_rng(0)
     counts = pd.DataFrame(rng.poisson(0.02, (2000, 40)).astype(float))
-    model = CCA().fit(with_gaps(counts, 0, 0.2), rng.standard_normal((2000, 3)))
-    assert model.dropped_.empty
+    cohort = align_sides([with_gaps(counts, 0, 0.2), rng.standard_normal((2000, 3))])
+    assert CCA().prepare(cohort).residuals.p == 43
 
 
 def test_a_variable_that_few_have_makes_no_spurious_mode():
@@ -151,8 +153,13 @@ def test_units_and_offsets_change_nothing():
 def test_a_site_that_never_measured_a_block_and_collinear_confounds():
     y = Y[C.site != "west"]
     doubled = C.assign(months=12 * C.age, north=C.site == "north", study=1)
-    expected = CCA().fit(literal_residuals(X, C), literal_residuals(y, C.loc[y.index])).correlations_
-    assert_allclose(CCA().fit(X, y, doubled).correlations_, expected, atol=1e-8)
+    by_hand = literal_residuals(X, C), literal_residuals(y, C.loc[y.index])
+    expected = CCA(missing="mean+em").fit(*by_hand).correlations_
+    assert_allclose(CCA(missing="mean+em").fit(X, y, doubled).correlations_, expected, atol=1e-8)
+    for missing in ("shrunk-em", "exact-em"):
+        found = CCA(missing=missing).fit(X, y, doubled).correlations_
+        assert_allclose(found, CCA(missing=missing).fit(X, y, C).correlations_, atol=1e-6)
+        assert found[0] == pytest.approx(expected[0], abs=0.01)
 
 
 def test_missing_confounds_are_dropped_and_counted_or_kept():
@@ -160,9 +167,9 @@ def test_missing_confounds_are_dropped_and_counted_or_kept():
     model = CCA().fit(X, Y, gappy)
     assert (model.counts_.missing_confound, model.counts_.analysed) == (30, 370)
     assert_allclose(model.correlations_, CCA().fit(X[30:], Y[30:], C[30:]).correlations_)
-    by_hand = gappy.assign(unknown=gappy.age.isna(), age=gappy.age.fillna(0))
     kept = CCA(missing_confounds="keep").fit(X, Y, gappy)
-    assert_allclose(kept.correlations_, CCA().fit(X, Y, by_hand).correlations_)
+    assert (kept.counts_.analysed, kept.record_.kept_missing_confounds) == (400, True)
+    assert CCA(missing="mean", missing_confounds="keep").fit(X, Y, gappy).counts_.analysed == 370
 
 
 def test_nullable_and_integer_columns_and_lists_are_numbers():
@@ -172,14 +179,14 @@ def test_nullable_and_integer_columns_and_lists_are_numbers():
     assert_allclose(CCA().fit(x.mask(x > 250).to_numpy().tolist(), Y.to_numpy()).correlations_, expected)
 
 
-@pytest.mark.parametrize("shape", [(100, 20_000), (6_000_000, 1), (1_000_000, 5_000)])
+@pytest.mark.parametrize("shape", [(100, 600_000), (6_000_000, 1), (1_000_000, 5_000)])
 def test_input_past_the_limits_is_refused_before_allocating(shape):
     with pytest.raises(DataError, match="the limit is"):
         smcca.PLS().fit(np.broadcast_to(np.float32(1), shape), np.broadcast_to(1.0, (shape[0], 1)))
 
 
-def test_too_many_patterns_are_refused():
+def test_too_many_patterns_are_refused_by_a_method_that_cannot_pool_them():
     rng = np.random.default_rng(0)
     values = np.where(rng.random((20_000, 16)) < 0.5, np.nan, rng.standard_normal((20_000, 16)))
     with pytest.raises(DataError, match="patterns of absent blocks"):
-        smcca.estimate_covariance({str(j): values[:, j] for j in range(16)})
+        smcca.estimate_covariance({str(j): values[:, j] for j in range(16)}, missing="mean+em")

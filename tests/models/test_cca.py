@@ -116,8 +116,8 @@ def test_mean_em_matches_the_authors_r_code(shared, x_names, expected):
 
 
 def test_seafood_against_fatty_acids_finds_salmon_and_dha(shared):
-    model = smcca.CCA().fit(*nhanes(shared, ["seafood"]))
-    assert 0.5 < model.correlations_[0] < 0.6
+    model = smcca.CCA(1).fit(*nhanes(shared, ["seafood"]))
+    assert 0.5 < model.score(*nhanes(shared, ["seafood"])) < 0.6
     assert model.x_loadings_[1].abs().idxmax() == "DRD370MQ"
     assert model.y_loadings_[1].abs().idxmax() == "LBXDHA"
 

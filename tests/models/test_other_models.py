@@ -73,7 +73,7 @@ def test_n_pcs_is_cca_of_principal_components_with_loadings_on_the_variables():
     assert_allclose(model.x_loadings_[1], X.corrwith(model.transform(X)[1]))
 
 
-def literal_pmd(cross, bounds, n_modes):
+def literal_pmd(x, y, bounds, n_modes):
     def bounded(a, bound):
         def unit(threshold):
             shrunk = np.sign(a) * np.maximum(np.abs(a) - threshold, 0)
@@ -84,19 +84,21 @@ def literal_pmd(cross, bounds, n_modes):
         return unit(brentq(lambda t: np.abs(unit(t)).sum() - bound, 0, np.abs(a).max() - 1e-9))
 
     for _ in range(n_modes):
+        cross = x.T @ y
         v = np.linalg.svd(cross)[2][0]
         for _ in range(150):
             u = bounded(cross @ v, bounds[0] * cross.shape[0] ** 0.5)
             v = bounded(cross.T @ u, bounds[1] * cross.shape[1] ** 0.5)
-        yield u, v
-        cross = cross - (u @ cross @ v) * np.outer(u, v)
+        yield u, v, x @ u
+        x, y = (side - np.outer(t, t @ side) / (t @ t) for side, t in ((x, x @ u), (y, y @ v)))
 
 
 @pytest.mark.parametrize("bounds", [(0.5, 0.6), (0.8, 0.4), (1, 1)])
 def test_sparse_cca_matches_a_literal_decomposition(bounds):
     model = smcca.SparseCCA(2, l1_bound=bounds).fit(X, Y)
-    cross = (standardised(X).T @ standardised(Y) / len(X)).to_numpy()
-    for mode, (u, v) in enumerate(literal_pmd(cross, bounds, 2), start=1):
+    x, y = standardised(X).to_numpy(), standardised(Y).to_numpy()
+    for mode, (u, v, scores) in enumerate(literal_pmd(x, y, bounds, 2), start=1):
+        assert_allclose(np.abs(model.transform(X)[mode]), np.abs(scores), atol=1e-5)
         assert_allclose(np.abs(model.x_weights_[mode]), np.abs(u), atol=1e-6)
         assert_allclose(np.abs(model.y_weights_[mode]), np.abs(v), atol=1e-6)
 

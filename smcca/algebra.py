@@ -1,0 +1,104 @@
+"""Whitening, and leading eigenvalues and singular values."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import eigh, lapack
+
+from smcca.arrays import Floats
+
+NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds only rounding error
+_LANCZOS_FROM = 60  # columns; below this, finding every eigenvalue is as quick
+
+
+def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -> Floats:
+    """Return a (p, rank) basis B of one side with B' M B = I, where M = (1 - ridge) covariance + ridge I.
+
+    With `n_pcs` it spans only that many leading principal components.
+    """
+    p = len(covariance)
+    metric = (1 - ridge) * covariance + ridge * np.eye(p) if ridge else covariance
+    if n_pcs is None or n_pcs >= p:
+        factor, failed = lapack.dpotrf(metric)
+        if not failed:
+            basis = lapack.dtrtri(factor)[0]
+            # The inverse's diagonal shows a near-singular side even where every pivot looks sound.
+            if (np.einsum("ij,ij->i", basis, basis) * metric.diagonal()).max() < 1 / NULL_VARIANCE:
+                return basis
+        n_pcs = p
+    variances, axes = leading_eigenpairs(covariance, n_pcs)
+    variances = (1 - ridge) * variances + ridge
+    real = variances > NULL_VARIANCE * variances[0]
+    return axes[:, real] / np.sqrt(variances[real])
+
+
+def leading_eigenpairs(symmetric: Floats, k: int) -> tuple[Floats, Floats]:
+    """The k largest eigenvalues, descending, and their (p, k) eigenvectors; of each matrix, for a stack."""
+    p = symmetric.shape[-1]
+    if 8 * k < p and symmetric.ndim == 2:
+        values, vectors = eigh(symmetric, subset_by_index=(p - k, p - 1), check_finite=False)
+    else:
+        values, vectors = np.linalg.eigh(symmetric)
+    return values[..., ::-1][..., :k], vectors[..., ::-1][..., :k]
+
+
+def leading_singular_triplets(matrix: Floats, k: int) -> tuple[Floats, Floats, Floats]:
+    """The k leading (left vectors, singular values, right vectors), from the smaller Gram matrix.
+
+    A stack of matrices gives stacks of each.
+    """
+    if matrix.shape[-2] < matrix.shape[-1]:
+        right, values, left = leading_singular_triplets(matrix.mT, k)
+        return left, values, right
+    right = leading_eigenpairs(matrix.mT @ matrix, k)[1]
+    # The SVD of this thin product restores the digits that squaring takes from small singular values.
+    left, values, rotation = np.linalg.svd(matrix @ right, full_matrices=False)
+    return left, values, right @ rotation.mT
+
+
+def largest_singular_value(matrices: np.ndarray) -> Floats:
+    """Of each in a stack; 0 for an empty matrix. For large ones it is good to about four figures."""
+    if not matrices.size:
+        return np.zeros(len(matrices))
+    tall = matrices if matrices.shape[1] >= matrices.shape[2] else matrices.mT
+    if tall.shape[2] > _LANCZOS_FROM:
+        squares = _lanczos(lambda v: ((tall @ v).mT @ tall).mT, len(tall), tall.shape[2], tall.dtype)
+    else:
+        squares = np.linalg.eigvalsh(tall.mT @ tall)[:, -1]
+    return np.sqrt(np.maximum(squares, 0), dtype=float)
+
+
+def largest_eigenvalue(matrices: np.ndarray) -> Floats:
+    """The same, of symmetric matrices with a zero diagonal."""
+    if matrices.shape[1] > 2 * _LANCZOS_FROM:
+        return _lanczos(lambda v: matrices @ v, len(matrices), matrices.shape[1], matrices.dtype, rounds=2)
+    return np.linalg.eigvalsh(matrices)[:, -1] if matrices.size else np.zeros(len(matrices))
+
+
+def _lanczos(
+    times: Callable[[np.ndarray], np.ndarray], count: int, width: int, kind: np.dtype, rounds: int = 1
+) -> Floats:
+    """The largest eigenvalue of each of a stack of products. The steps grow as the cube root of the width."""
+    steps = rounds * round(4 * width ** (1 / 3))
+    vector = np.tile(np.random.default_rng(0).standard_normal(width).astype(kind), (count, 1))
+    vector /= np.linalg.norm(vector[0])
+    small, previous, size = np.zeros((count, steps + 1, steps)), np.zeros_like(vector), np.zeros(count)
+    for i in range(steps):
+        step = times(vector[:, :, None])[:, :, 0] - previous
+        small[:, i, i] = diagonal = np.vecdot(step, vector)
+        step -= diagonal[:, None] * vector
+        beside, size = np.sqrt(np.vecdot(step, step)), np.maximum(size, np.abs(diagonal))
+        beside[beside <= 1e-5 * size] = 0  # the vectors so far span all that matters
+        small[:, i + 1, i] = beside
+        vector, previous = ratio(step, beside[:, None]), beside[:, None] * vector
+    return np.linalg.eigvalsh(small[:, :steps])[:, -1]
+
+
+def ratio(numerator: Floats, denominator: Floats | np.floating) -> Floats:
+    """numerator / denominator, and 0 where a score or variable has no variance."""
+    return numerator / np.where(denominator > 0, denominator, np.inf)
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """An orthonormal basis of what the columns span."""
+    return columns @ whitener(columns.T @ columns) if columns.size else columns

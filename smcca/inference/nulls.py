@@ -1,0 +1,72 @@
+"""What a statistic would be if the sides were no further linked."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import Protocol
+
+import numpy as np
+
+from smcca.algebra import orthonormal, whitener
+from smcca.arrays import Floats
+from smcca.cohort.layout import side_slices
+from smcca.inference.dependence import Dependence
+from smcca.inference.flips import Flips, in_batches
+from smcca.inference.sample import Sample
+from smcca.inference.statistics import Statistic
+
+
+class Resamples(Protocol):
+    def null(
+        self, left: Floats, right: Floats, offset: Floats | None, evaluate: Callable[[np.ndarray], Floats]
+    ) -> Floats:
+        """Evaluate left' right + offset for each resample of the rows of `right`."""
+
+
+def two_sided_null(
+    statistic: Statistic, sample: Sample, dependence: Dependence, resamples: Resamples
+) -> Floats:
+    """(resamples, modes). Each resample of Y is residualised and whitened again, to keep its covariance."""
+    (x, y), (to_u, to_v) = sample.sides, statistic.bases
+    design, y = orthonormal(dependence.whiten(sample.design)), dependence.whiten(y)
+    y -= design @ (design.T @ y)
+    gram, q = to_v.T @ (y.T @ y) @ to_v, design.shape[1]
+    to_right = whitener(gram)
+    colouring = to_right.T @ gram  # from the whitened columns back to the statistic's
+    left = np.hstack([design, dependence.adjoint(x @ to_u)])
+    offset = sample.offset(0, 1)
+    if offset is not None:
+        offset = np.pad(to_u.T @ offset @ to_v @ to_right, ((q, 0), (0, 0)))
+
+    def evaluate(products: np.ndarray) -> Floats:
+        """With A the design's rows of a product, whitening is by (I - A'A)^(-1/2)."""
+        nuisance, cross = products[:, :q], products[:, q:]
+        if q:
+            lost, axes = np.linalg.eigh(nuisance @ nuisance.mT)
+            root = np.sqrt(np.maximum(1 - lost, 1e-6))
+            turned = axes.mT @ nuisance
+            cross = cross + (cross @ turned.mT / (root * (1 + root))[:, None]) @ turned
+        coloured = cross.reshape(-1, cross.shape[2]) @ colouring.astype(cross.dtype)
+        return statistic.evaluate(coloured.reshape(*cross.shape[:2], -1)) * statistic.allowance
+
+    return resamples.null(left, y @ (to_v @ to_right), offset, evaluate)
+
+
+def many_sided_null(statistic: Statistic, sample: Sample, flips: Flips) -> Floats:
+    """(resamples, modes). Each side has signs of its own, so `flips` has that many for each resample."""
+    bases = statistic.bases
+    columns = [side @ basis for side, basis in zip(sample.sides, bases, strict=True)]
+    sides = side_slices(np.repeat(range(len(bases)), [basis.shape[1] for basis in bases]))
+    signs, products = flips.signs.reshape(len(bases), -1, flips.signs.shape[1]), {}
+    for a, b in combinations(range(len(bases)), 2):
+        offset = sample.offset(a, b)
+        products[a, b] = flips.products(
+            columns[a], columns[b], None if offset is None else bases[a].T @ offset @ bases[b]
+        )
+
+    def batch(some: slice) -> Floats:
+        between = np.zeros((some.stop - some.start, sides[-1].stop, sides[-1].stop))
+        for (a, b), chunks in products.items():
+            between[:, sides[a], sides[b]] = np.tensordot(signs[a, some] * signs[b, some], chunks, axes=1)
+        return statistic.evaluate(between + between.mT) * statistic.allowance
+
+    return in_batches(batch, signs.shape[1], sides[-1].stop ** 2)

@@ -1,0 +1,152 @@
+"""How large is each mode in the population? The estimate to quote, with its interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import ndtri
+
+from smcca.algebra import ratio
+from smcca.arrays import Floats
+from smcca.covariance.dense import invert
+from smcca.covariance.em import maximise
+from smcca.covariance.moments import pattern_moments
+from smcca.covariance.shrunk import link_tolerance
+from smcca.inference.cross_validation import CrossValidation
+from smcca.inference.fitted import Fitted
+from smcca.inference.influence import Chunks, each_chunk, sensitivity_of
+from smcca.inference.records import ByMode
+from smcca.models.modes import as_correlations, mean_of_pairs, score_covariances
+from smcca.progress import progress
+from smcca.threads import own_threads
+
+# The standard error that correcting for overfitting adds, as a share of the gap between the two estimates.
+_CORRECTION_ERROR = 0.25
+_LARGEST = 1 - 1e-9
+
+
+@dataclass(frozen=True, repr=False)
+class Strength(ByMode):
+    """Each field is by mode. With more than two sides, a correlation is the mean over their pairs."""
+
+    r: Floats
+    lower: Floats
+    upper: Floats
+    held_out: Floats
+    in_sample: Floats
+    informing: Floats
+
+    _MEANINGS = {  # noqa: RUF012
+        "r": "The correlation in the population, for a person with every block: the figure to quote.",
+        "lower": "With upper, its 95% interval.",
+        "held_out": "Of new participants' scores as observed: too low by overfitting and by gaps.",
+        "in_sample": "Of the fitted weights, on everyone's covariance: too high by overfitting.",
+        "informing": "How many participants with complete data would tell as much about r.",
+    }
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return vars(self) | {"informing": self.informing.round().astype(int)}
+
+    def _title(self) -> str:
+        return "The size of each mode"
+
+
+def strength_of(fitted: Fitted, held_out: CrossValidation, random_state: int | None = 0) -> Strength:
+    """Overfitting raises the in-sample value by d, and with K folds lowers the held-out by d K / (K - 1).
+
+    Both are taken on the maximum-likelihood covariance, so that neither gaps nor who took part can move them.
+    """
+    fitted.count_groups("an interval")
+    with own_threads():
+        covariance = fitted.identified(fitted.likeliest.covariance)
+        by_axis = fitted.layout.narrow(fitted.model.solution.modes.projection)
+        scores = score_covariances(covariance, fitted.sides, by_axis)
+        inside = mean_of_pairs(as_correlations(scores))
+        outside = (
+            _held_out(fitted, held_out, covariance) if fitted.has_rows_to_spare else held_out.correlations
+        )
+        chunks = Chunks.of(fitted, np.random.default_rng(random_state))
+        solved = [
+            sensitivity_of(fitted, _gradient(fitted, covariance, by_axis[:, k], scores[k]))
+            for k in progress(range(fitted.n_modes), "Intervals")
+        ]
+        influence = list(
+            each_chunk(fitted, chunks, lambda excess: [np.vdot(excess, one) for one, _ in solved])
+        )
+    n_folds = len(held_out.projections)
+    r = np.clip(outside + (inside - outside) * n_folds / (2 * n_folds - 1), 0, _LARGEST)
+    z_inside, z_outside, z = np.arctanh(np.clip([inside, outside, r], -_LARGEST, _LARGEST))
+    slope = np.maximum(1 - inside**2, 1e-9)
+    variance = chunks.variance(np.array(influence)) * chunks.widening**2 / slope**2
+    margin = ndtri(0.975) * np.sqrt(variance + (_CORRECTION_ERROR * (z_inside - z_outside)) ** 2)
+    informing = ratio(_complete_variance(scores), np.array([model_based for _, model_based in solved]))
+    lower, upper = np.maximum(np.tanh(z - margin), 0), np.tanh(z + margin)
+    return Strength(
+        r, lower, upper, held_out.correlations, inside, np.minimum(informing, len(fitted.overlap))
+    )
+
+
+def _held_out(fitted: Fitted, held_out: CrossValidation, covariance: Floats) -> Floats:
+    """Each fold's weights on its test rows' covariance, taken as what they add to the training rows'.
+
+    A fold alone may be too small for EM. This jackknife agrees with that to first order.
+    """
+    data, whole = fitted.prepared.residuals, fitted.likeliest
+    regulariser = whole.likelihood.regulariser if whole.likelihood else None
+    weights, total = np.ones(len(data.design)) if data.weights is None else data.weights, np.zeros(())
+    for fold, projection in enumerate(progress(held_out.projections, "Correcting for overfitting")):
+        train = held_out.fold != fold
+        fit = maximise(
+            pattern_moments(data.among(train)),
+            data.block,
+            regulariser=regulariser,
+            start=whole.regularised,
+            tolerance=link_tolerance(data.side) / 2,
+        )
+        by_axis = fitted.layout.narrow(projection)
+        everyone = score_covariances(covariance, fitted.sides, by_axis)
+        training = score_covariances(fitted.identified(fit.covariance), fitted.sides, by_axis)
+        sd = np.sqrt(np.maximum(np.einsum("kaa->ka", everyone), 0))
+        total = total + ratio(
+            everyone - training * (weights @ train / weights.sum()), sd[:, None] * sd[:, :, None]
+        )
+    return np.clip(mean_of_pairs(as_correlations(total)), -1, 1)
+
+
+def _score_gradient(scores: Floats) -> Floats:
+    """Of the mean correlation between sides, in their (sides, sides) covariances."""
+    sd, r = np.sqrt(np.maximum(scores.diagonal(), 0)), as_correlations(scores)
+    between = 1 - np.eye(len(scores))
+    return ratio(between - np.diag((r * between).sum(axis=1)), np.outer(sd, sd)) / between.sum()
+
+
+def _complete_variance(scores: Floats) -> Floats:
+    """(k,) n times the variance of that mean, among n complete Gaussian rows."""
+    pulled = np.array([_score_gradient(one) @ one for one in scores])
+    return 2 * np.einsum("kab,kba->k", pulled, pulled)
+
+
+def _gradient(fitted: Fitted, covariance: Floats, by_axis: Floats, scores: Floats) -> Floats:
+    """Of one mode's correlation, in the second moment of the axes and the design."""
+    weights = by_axis[:, None] * (fitted.layout.side[:, None] == np.arange(len(scores)))
+    gradient = weights @ _score_gradient(scores) @ weights.T
+    if (unmet := fitted.prepared.unmet.mask) is not None:
+        gradient = _through_completion(gradient, covariance, unmet)
+    effects = fitted.likeliest.effects
+    gradient = np.hstack([gradient, -gradient @ effects.T])
+    return np.vstack([gradient, -effects @ gradient])
+
+
+def _through_completion(gradient: Floats, covariance: Floats, unmet: np.ndarray) -> Floats:
+    """Pass the gradient in covariances that no one shows on to those that imply them."""
+    precision = invert(covariance + np.diag(1e-9 * covariance.diagonal()))[0]
+
+    def spread(values: Floats) -> Floats:
+        matrix = np.zeros(unmet.shape)
+        matrix[unmet] = values.ravel()
+        return precision @ matrix @ precision
+
+    size = np.count_nonzero(unmet)
+    operator = LinearOperator((size, size), lambda values: spread(values)[unmet], dtype=float)
+    gradient = gradient - spread(cg(operator, gradient[unmet], maxiter=1_000)[0])
+    return np.where(unmet, 0, gradient + gradient.T) / 2
