@@ -5,6 +5,7 @@ BLAS. The number of threads is the BLAS limit on entry, so OMP_NUM_THREADS and t
 Results are combined in a fixed order, so they do not depend on that number.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,6 +15,7 @@ from functools import cache
 from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -38,7 +40,9 @@ def own_threads() -> Iterator[int]:
     if getattr(_state, "threads", 0):
         yield _state.threads
         return
-    _state.threads = max((pool.num_threads for pool in _blas().lib_controllers), default=1)
+    # threadpoolctl does not see Apple's Accelerate.
+    counts = [pool.num_threads for pool in _blas().lib_controllers]
+    _state.threads = max(counts) if counts else int(os.environ.get("OMP_NUM_THREADS") or cpu_count())
     try:
         with _blas().limit(limits=1):
             yield _state.threads

@@ -21,7 +21,6 @@ from smcca.inference.matching import matched_projection
 from smcca.inference.records import ByMode
 from smcca.limits import check_limit
 from smcca.models.base import Model
-from smcca.models.modes import given_earlier
 from smcca.models.scoring import column_correlations
 from smcca.models.settings import is_cv
 
@@ -179,9 +178,6 @@ def _score(fitted: Fitted, split: _Split) -> _Score:
     found = fitted.held_out(split.train, split.test)
     model, pairs = found.model, list(found.pairs.values())
     criterion = model.solution.criterion
-    if criterion.name == "cca" or criterion.deflates:
-        # These scores are unrelated to earlier ones in training. Gaps and error undo that in new rows.
-        pairs = [(rows, [own @ given_earlier(own.T @ own) for own in scores]) for rows, scores in pairs]
     held_out = np.array([column_correlations(*scores) for _, scores in pairs])
     variances = [fisher_variance(found.test, rows, *scores) for rows, scores in pairs]
     tuned = [name for name in criterion.settings if is_cv(getattr(model, name, None))]

@@ -23,6 +23,7 @@ from smcca.covariance.shrunk import linked_fit, unrelated_fit
 from smcca.display import count_text
 from smcca.errors import DataError
 from smcca.models.base import Model
+from smcca.models.modes import given_earlier
 from smcca.models.multiset import MultisetCCA, named_sets
 from smcca.models.scaling import Scaled
 from smcca.models.scoring import column_correlations
@@ -55,7 +56,14 @@ class HeldOut:
         scorer = model.solution.scorer
         with own_threads():
             scores = scorer.scores(test, model.solution.modes.projection, strict=False)
-            return cls(model, test, scores, scorer.adjusted_pairs(test, scores))
+            pairs = scorer.adjusted_pairs(test, scores)
+        if model.solution.criterion.name in ("cca", "sparse"):
+            # These scores are unrelated to earlier ones in training. Gaps and error undo that in new rows.
+            pairs = {
+                pair: (rows, [u @ given_earlier(u.T @ u) for u in both])
+                for pair, (rows, both) in pairs.items()
+            }
+        return cls(model, test, scores, pairs)
 
 
 @dataclass(frozen=True)

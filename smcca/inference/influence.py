@@ -110,7 +110,7 @@ def shift_from(fitted: Fitted, excess: Floats) -> Floats:
     return likelihood.scoring_step(point, Slope.of_excess(point, excess))
 
 
-def sensitivity_of(fitted: Fitted, gradient: Floats) -> tuple[Floats, float]:
+def influence_function(fitted: Fitted, gradient: Floats) -> tuple[Floats, float]:
     """For a function of the second moment with this gradient, what its change is by an excess of rows.
 
     That is the inner product of the excess with the matrix returned. Also returns the function's variance

@@ -14,7 +14,7 @@ from smcca.covariance.moments import pattern_moments
 from smcca.covariance.shrunk import link_tolerance
 from smcca.inference.cross_validation import CrossValidation
 from smcca.inference.fitted import Fitted
-from smcca.inference.influence import Chunks, each_chunk, sensitivity_of
+from smcca.inference.influence import Chunks, each_chunk, influence_function
 from smcca.inference.records import ByMode
 from smcca.models.modes import as_correlations, mean_of_pairs, score_covariances
 from smcca.progress import progress
@@ -67,7 +67,7 @@ def strength_of(fitted: Fitted, held_out: CrossValidation, random_state: int | N
         )
         chunks = Chunks.of(fitted, np.random.default_rng(random_state))
         solved = [
-            sensitivity_of(fitted, _gradient(fitted, covariance, by_axis[:, k], scores[k]))
+            influence_function(fitted, _gradient(fitted, covariance, by_axis[:, k], scores[k]))
             for k in progress(range(fitted.n_modes), "Intervals")
         ]
         influence = list(

@@ -54,6 +54,7 @@ class Solution:
     n_iter: int
     converged: bool
     record: Record | None = None  # None for a model saved in format 1
+    fingerprint: Ints | None = None  # a sketch of who was analysed, by which a replication can refuse them
 
 
 # As dataclasses, the models inherit these settings in an __init__ that scikit-learn can read.
