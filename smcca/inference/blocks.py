@@ -8,7 +8,7 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.checks import together
 from smcca.inference.cross_validation import CrossValidation
 from smcca.inference.fitted import Fitted
-from smcca.inference.partial import score_correlations
+from smcca.inference.partial import mean_correlation
 from smcca.threads import threads_for
 
 
@@ -16,11 +16,11 @@ def block_table(fitted: Fitted, cross_validation: CrossValidation) -> pd.DataFra
     """By block and mode: side, block, mode, n, r, lower, upper and share.
 
     `r` is the block's own link: the held-out correlation with the other side of the score that this block
-    alone gives, among the `n` who have both. With more sides, it is with the mean of the others' scores.
+    alone gives, among the `n` who have both. With more sides, it is the mean over the others.
     `share` is the block's part in the variance of its side's score. A side's shares sum to 1; one is negative
     where a block serves to cancel noise in another.
     """
-    cohort, layout = fitted.prepared.cohort, fitted.prepared.residuals.layout
+    cohort, layout = fitted.prepared.cohort, fitted.layout
     weights, covariance = layout.narrow(fitted.model.solution.modes.projection), fitted.estimate.for_weights
     parts = weights * np.vstack([covariance[axes, axes] @ weights[axes] for axes in layout.sides])
     scores, has_side = cross_validation.scores, cohort.has_side()
@@ -40,9 +40,7 @@ def block_table(fitted: Fitted, cross_validation: CrossValidation) -> pd.DataFra
                     [fold[axes] for fold in by_fold],
                     cross_validation.fold[rows],
                 )
-        known = ~np.isnan(scores[:, others])
-        other = np.where(known.any(axis=1), ratio(np.nansum(scores[:, others], axis=1), known.sum(axis=1)), np.nan)
-        link = score_correlations(cohort, behind, alone, other)
+        link = mean_correlation(cohort, behind, [(alone, scores[:, s]) for s in np.flatnonzero(others)])
         lower, upper = link.interval()
         columns = {"n": len(behind), "r": link.r, "lower": lower, "upper": upper}
         share = ratio(parts[layout.block == b].sum(axis=0), parts[axes].sum(axis=0))

@@ -18,11 +18,12 @@ def why_not_classical(fitted: Fitted) -> str:
     criterion = fitted.model.solution.criterion
     obstacles = {
         "there are more than two sides": len(cohort.sides) > 2,
-        "the model is not plain CCA": criterion.name != "cca" or any(criterion.penalised),
+        "the model is not plain CCA": criterion.name != "cca" or any(criterion.settings["n_pcs"]),
         "the data has gaps": not data.is_complete,
         "participants are in groups": cohort.families().max() + 1 < len(cohort),
         "participants are weighted": cohort.effective_weights() is not None,
-        "there are too few participants for the variables": data.p + data.design.shape[1] >= data.n,
+        "there are too few participants for the variables": data.p + fitted.prepared.design.shape[1]
+        >= data.n,
     }
     return next((reason for reason, holds in obstacles.items() if holds), "")
 
@@ -38,7 +39,7 @@ def wilks_table(fitted: Fitted) -> pd.DataFrame:
             "Use the p-values of the sign-flip test."
         )
     data, covariance = fitted.prepared.residuals, fitted.estimate.for_report
-    x, y = data.layout.sides
+    x, y = fitted.sides
     whitened = whitener(covariance[x, x]).T @ covariance[x, y] @ whitener(covariance[y, y])
     r = np.linalg.svd(whitened, compute_uv=False)
     wilks = np.cumprod(1 - r[::-1] ** 2)[::-1]

@@ -38,7 +38,9 @@ class Standardised:
         return values[:, x].T @ values[:, y], squares[:, x].T @ seen[:, y] + seen[:, x].T @ squares[:, y]
 
 
-def contrast_p_value(data: Standardised, sides: Sequence[slice], flips: Flips, modes: Sequence[Floats]) -> float:
+def contrast_p_value(
+    data: Standardised, sides: Sequence[slice], flips: Flips, modes: Sequence[Floats]
+) -> float:
     """From the more extreme of two contrasts: the largest in any direction, and the largest along a mode.
 
     `modes` has, for each chunk, (p, k) weights that were fitted without its rows. Weights fitted to them
@@ -78,9 +80,15 @@ def _whitening(values: Floats) -> Floats:
 
 
 def _contributions(
-    data: Standardised, x: slice, y: slice, x_axes: Floats, y_axes: Floats, chunk: Ints, modes: Sequence[Floats]
+    data: Standardised,
+    x: slice,
+    y: slice,
+    x_axes: Floats,
+    y_axes: Floats,
+    chunk: Ints,
+    modes: Sequence[Floats],
 ) -> tuple[Floats, Floats]:
-    """Each group's departure from the pooled correlations, then each chunk's part: on the axes, and by mode."""
+    """Each group's departure from the pooled correlations, then each chunk's part: by axis, and by mode."""
     n_groups = len(data.inflation)
     products, squares = np.swapaxes(
         [data.moments(np.flatnonzero(data.group == g), x, y) for g in range(n_groups)], 0, 1
@@ -102,6 +110,6 @@ def _contributions(
     return _unit_variance(anywhere, (0, 2, 3)), along
 
 
-def _unit_variance(contributions: Floats, axes: tuple[int, ...]) -> Floats:
+def _unit_variance(contributions: np.ndarray, axes: tuple[int, ...]) -> Floats:
     """Gives every group's contrast the same variance under the flips."""
     return ratio(contributions, np.sqrt(np.sum(contributions[1:] ** 2, axis=axes, keepdims=True)))

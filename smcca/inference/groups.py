@@ -1,14 +1,17 @@
 """Does the link differ between groups, such as sexes, diagnoses or sites?"""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from smcca.algebra import ratio
 from smcca.arguments import check_count
 from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table
 from smcca.cohort.categories import spelt_levels
+from smcca.covariance.filling import fill, side_moment
 from smcca.display import Captioned, Paragraph, Part, Shown, count_text, p_text
 from smcca.errors import DataError
 from smcca.inference.contrasts import Standardised, contrast_p_value
@@ -16,13 +19,19 @@ from smcca.inference.cross_validation import CrossValidation
 from smcca.inference.fitted import Fitted
 from smcca.inference.flips import Flips
 from smcca.inference.outcomes import matched_rows
-from smcca.inference.partial import FEWEST, adjustment_among, score_correlations
+from smcca.inference.partial import FEWEST, adjustment_among, mean_correlation
 from smcca.progress import working
 from smcca.threads import own_threads
+from smcca.words import counted
 
 _FEWEST_UNITS = 5  # families or sampling units in a group
 _MOST_GROUPS = 100
 _CHUNKS = 200  # over all folds
+_MEANINGS = {
+    "r": "The correlation of held-out scores, given the confounds and corrected for the group's gaps; lower "
+    "and upper are its 95% interval. The weights are those of all groups together, so links of opposite sign "
+    "can cancel and make no mode."
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,7 +43,18 @@ class GroupComparison(Shown):
     n_resamples: int
 
     def parts(self) -> list[Part]:
-        raise NotImplementedError
+        text = (
+            f"Test of a difference between the {self.table['group'].nunique()} groups of {self.by} in any "
+            f"correlation between the sides, among participants who have both: {p_text(self.p_value)} by "
+            f"{self.n_resamples:,} sign flips."
+        )
+        if self.n_left_out:
+            text += (
+                f" Left out of the overlap, for a missing label or confound or too small a group: "
+                f"{count_text(self.n_left_out)}."
+            )
+        caption = f"Each mode in each group of {self.by}."
+        return [Paragraph(text), Captioned(self.table, caption, name="groups", meanings=_MEANINGS)]
 
 
 def comparison_of(
@@ -50,9 +70,13 @@ def comparison_of(
     name, members = _groups(fitted, by)
     rows = np.concatenate(list(members.values()))
     with own_threads(), working("Comparing groups"):
-        flips, modes = _flips(fitted, cross_validation, rows, n_resamples, np.random.default_rng(random_state))
+        flips, modes = _flips(
+            fitted, cross_validation, rows, n_resamples, np.random.default_rng(random_state)
+        )
         data = _standardised(fitted, list(members.values()))
-        p_value = contrast_p_value(data, fitted.prepared.residuals.layout.sides, flips, modes)
+        p_value = contrast_p_value(data, fitted.sides, flips, modes)
+        tables = [_modes_in(fitted, cross_validation, *group) for group in members.items()]
+    table = pd.concat(tables, ignore_index=True)
     return GroupComparison(p_value, table, name, len(fitted.overlap) - len(rows), n_resamples)
 
 
@@ -66,14 +90,54 @@ def _groups(fitted: Fitted, by: Table) -> tuple[str, dict[str, Ints]]:
     code = np.where((source >= 0) & cohort.in_overlap() & cohort.confounds.complete(), codes[source], -1)
     large = np.flatnonzero(np.bincount(code[code >= 0], minlength=len(levels)) >= FEWEST)
     members = {levels[g]: np.flatnonzero(code == g) for g in large[: _MOST_GROUPS + 1]}
-    members = {level: rows for level, rows in members.items() if cohort.families(rows).max() + 1 >= _FEWEST_UNITS}
-    if len(members) < 2 or len(large) > _MOST_GROUPS or 2 * sum(map(len, members.values())) < np.sum(code >= 0):
+    members = {
+        level: rows for level, rows in members.items() if cohort.families(rows).max() + 1 >= _FEWEST_UNITS
+    }
+    if (
+        len(members) < 2
+        or len(large) > _MOST_GROUPS
+        or 2 * sum(map(len, members.values())) < np.sum(code >= 0)
+    ):
         raise DataError(
-            f"{name!r} has {len(levels):,} different values. A comparison needs 2 to {_MOST_GROUPS} groups that "
-            f"hold most of the overlap, each with at least {FEWEST} participants in {_FEWEST_UNITS} families or "
-            "sampling units. Merge small groups, or cut a number into bands."
+            f"{name!r} has {counted(len(levels), 'different value')}. A comparison needs 2 to {_MOST_GROUPS} "
+            f"groups that hold most of the overlap, each with at least {FEWEST} participants in "
+            f"{_FEWEST_UNITS} families or sampling units. Merge small groups, or cut a number into bands."
         )
     return name, members
+
+
+def _modes_in(fitted: Fitted, cross_validation: CrossValidation, level: str, rows: Ints) -> pd.DataFrame:
+    """Filled scores correlate less than whole ones, by the root of each one's reliability (Spearman 1904)."""
+    scores, pairs = cross_validation.scores, list(combinations(range(len(fitted.sides)), 2))
+    link = mean_correlation(fitted.prepared.cohort, rows, [(scores[:, a], scores[:, b]) for a, b in pairs])
+    reliability = _reliability(fitted, rows)
+    attenuation = np.mean([np.sqrt(reliability[a] * reliability[b]) for a, b in pairs], axis=0)
+    r, lower, upper = np.clip(np.array([link.r, *link.interval()]) / np.maximum(attenuation, 1e-6), -1, 1)
+    return pd.DataFrame(
+        {
+            "group": level,
+            "mode": fitted.model.mode_labels,
+            "n": len(rows),
+            "r": r,
+            "lower": lower,
+            "upper": upper,
+        }
+    )
+
+
+def _reliability(fitted: Fitted, rows: Ints) -> Floats:
+    """(sides, k): the share of a score's variance that these participants' observed values determine."""
+    whole, weights = fitted.prepared.residuals, fitted.layout.narrow(fitted.model.solution.modes.projection)
+    data = whole.among(np.isin(np.arange(len(whole.design)), rows))
+    found = np.ones((len(fitted.sides), fitted.n_modes))
+    for side, axes in enumerate(fitted.sides):
+        if not (own := data.within(side)).is_complete:
+            w, moment = weights[axes], side_moment(fitted.unrelated.regularised, axes, whole.p)
+            filled = fill(own, moment, projection=w, uncertain=True)
+            total = len(filled.rows) if whole.weights is None else whole.weights[filled.rows].sum()
+            variance = np.diag(w.T @ fitted.unrelated.covariance[axes, axes] @ w)
+            found[side] -= ratio(np.diag(w.T @ np.asarray(filled.uncertainty) @ w), total * variance)
+    return np.maximum(found, 0)
 
 
 def _standardised(fitted: Fitted, groups: list[Ints]) -> Standardised:
@@ -91,20 +155,25 @@ def _standardised(fitted: Fitted, groups: list[Ints]) -> Standardised:
         seen = adjustment.seen & adjusted.any(axis=0) & (adjustment.spare >= 3)
         parts.append((adjusted * seen, seen))
         units = len(np.unique(sampling.unit))
-        inflation.append(adjustment.seen.sum() / max(adjustment.spare.sum(), 1) * units / (units - 1))
+        inflation.append(adjustment.n.sum() / max(adjustment.spare.sum(), 1) * units / (units - 1))
     values, seen = map(np.vstack, zip(*parts, strict=True))
-    return Standardised(values, seen, np.repeat(np.arange(len(groups)), list(map(len, groups))), np.array(inflation))
+    return Standardised(
+        values, seen, np.repeat(np.arange(len(groups)), list(map(len, groups))), np.array(inflation)
+    )
 
 
 def _flips(
     fitted: Fitted, cross_validation: CrossValidation, rows: Ints, n_resamples: int, rng: np.random.Generator
 ) -> tuple[Flips, list[Floats]]:
-    """Flips whose chunks each lie within a fold, and for each chunk the weights that were fitted without it."""
-    cohort, layout = fitted.prepared.cohort.take(rows), fitted.prepared.residuals.layout
+    """Flips whose chunks each lie within a fold, and for each chunk the weights fitted without it."""
+    cohort, layout = fitted.prepared.cohort.take(rows), fitted.layout
     family = cohort.families()
     fold = np.full(family.max() + 1, -1)
-    np.maximum.at(fold, family, cross_validation.fold[rows])  # a fold that holds anyone out trains on no relative
-    chunk, signs, modes = np.empty(len(rows), dtype=np.intp), [], []
+    np.maximum.at(
+        fold, family, cross_validation.fold[rows]
+    )  # a fold that holds anyone out trains on no relative
+    chunk, signs = np.empty(len(rows), dtype=np.intp), []
+    modes: list[Floats] = []
     for f, units in zip(*np.unique(fold, return_counts=True), strict=True):
         here = np.flatnonzero(fold[family] == f)
         count = min(units, -(-_CHUNKS * len(here) // len(rows)) if len(fold) > _CHUNKS else units)

@@ -11,12 +11,13 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table, as_frame
 from smcca.cohort.categories import OTHER, Coding, coded, codings_of, spelt_levels
 from smcca.cohort.ids import join_ids
-from smcca.cohort.records import Aligned, Block
+from smcca.cohort.records import Block
 from smcca.errors import DataError
 from smcca.inference.fitted import Fitted
 from smcca.inference.partial import FEWEST
 
 _GLANCE = 100  # rows whose order tells most variables apart
+_MOST_ALIKE = 20  # of those that they do not, to compare on every row
 
 
 def matched_rows(what: str, table: Table, fitted: Fitted) -> tuple[pd.DataFrame, Ints]:
@@ -70,25 +71,28 @@ class Outcomes:
         labels = [(name, level) for name in frame.columns.tolist() for level in levels_of.get(name, [""])]
         if (infinite := np.isinf(values).any(axis=0)).any():
             raise DataError(
-                f"The outcome {names[np.argmax(infinite)]!r} has an infinite value. Replace it with a number, "
-                "or NaN if missing."
+                f"The outcome {names[np.argmax(infinite)]!r} has an infinite value. Replace it with a "
+                "number, or NaN if missing."
             )
         variable, level = map(list, zip(*labels, strict=True))
         return cls(Block("outcomes", 0, names, values, source), variable, level, rare)
 
-    def in_model(self, cohort: Aligned) -> dict[Hashable, str]:
-        """The outcomes that are a variable of the cohort, under any name or transform, with its block."""
-        found = {}
-        for block in cohort.blocks:
-            rows = np.flatnonzero((block.source >= 0) & (self.block.source >= 0))
-            glance = rows[:: max(len(rows) // _GLANCE, 1)]
-            alike = defaultdict(list)
-            for j, key in enumerate(_orders(block, glance)):
-                alike[key].append(j)
-            for i, key in enumerate(_orders(self.block, glance)):
-                if any(_same_order(self.block.column(i, rows), block.column(j, rows)) for j in alike[key][:20]):
-                    found[self.variable[i]] = block.name
-        return found
+    def copies(self, block: Block) -> list[int]:
+        """The columns that are one of this block's variables, under any name or increasing transform."""
+        rows = np.flatnonzero((block.source >= 0) & (self.block.source >= 0))
+        glance = rows[:: max(len(rows) // _GLANCE, 1)]
+        alike = defaultdict(list)
+        for j, key in enumerate(_orders(block, glance)):
+            alike[key].append(j)
+        namesake = {name: [j] for j, name in enumerate(block.columns)}
+        return [
+            i
+            for i, (name, key) in enumerate(zip(self.block.columns, _orders(self.block, glance), strict=True))
+            if any(
+                _same_order(self.block.column(i, rows), block.column(j, rows))
+                for j in namesake.get(name, []) + alike[key][:_MOST_ALIKE]
+            )
+        ]
 
 
 class _AgainstTheRest(Coding):
@@ -112,4 +116,4 @@ def _same_order(a: Floats, b: Floats) -> bool:
     both = np.flatnonzero(~np.isnan(a + b))
     order = both[np.argsort(a[both])]
     steps = np.sign(np.diff(a[order]))
-    return len(both) >= FEWEST and steps.any() and np.array_equal(steps, np.sign(np.diff(b[order])))
+    return len(both) >= FEWEST and bool(steps.any()) and np.array_equal(steps, np.sign(np.diff(b[order])))

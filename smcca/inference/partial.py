@@ -3,6 +3,7 @@
 Rows are multiplied by the square roots of their weights, so that weighted least squares is ordinary.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,7 +49,7 @@ class Sampling:
         return replace(self, root=self.root[rows], unit=self.unit[rows])
 
     def variance(self, influence: Floats) -> tuple[Floats, Floats]:
-        """The variance of each column's sum, from the units' totals within strata, and its degrees of freedom.
+        """Of each column's sum, from the units' totals within strata; and its degrees of freedom.
 
         The columns sum to zero, so a stratum's only unit is measured from the grand mean.
         """
@@ -67,7 +68,8 @@ class Adjustment:
     basis: Floats  # (n, q) orthonormal: the weighted design
     seen: Bools  # (n, m)
     inverse: Floats  # (m, q, q) of each variable's normal equations
-    spare: Floats  # (m,) rows, less the confounds' columns that vary among them
+    n: Ints  # (m,) rows
+    spare: Floats  # (m,) those, less the confounds' columns that vary among them
 
     @classmethod
     def of(cls, root: Floats, basis: Floats, seen: Bools) -> "Adjustment":
@@ -79,7 +81,7 @@ class Adjustment:
             normal = identity - rows.T @ rows if few_gaps else rows.T @ rows
             inverse[j] = np.linalg.inv(normal + _JITTER * identity)
         rank = np.rint(len(identity) - _JITTER * np.einsum("jqq->j", inverse))
-        return cls(root, basis, seen, inverse, n - rank)
+        return cls(root, basis, seen, inverse, n, n - rank)
 
     def residuals(self, values: Floats) -> Floats:
         """Weighted, of unit length, and 0 in each gap; all 0 for a column that the confounds determine.
@@ -104,16 +106,22 @@ class Correlations:
     freedom: Floats
 
     @classmethod
-    def of(cls, u: Floats, v: Floats, adjustment: Adjustment, sampling: Sampling) -> "Correlations":
-        """Column by column, of two sets of `adjustment`'s residuals."""
+    def of(
+        cls, u: Floats, v: Floats, adjustment: Adjustment, sampling: Sampling, n_sets: int = 1
+    ) -> "Correlations":
+        """Column by column, of two of `adjustment`'s residuals; then the mean over sets of columns."""
+
+        def mean(values: Floats) -> Floats:
+            return values if n_sets == 1 else np.mean(np.split(values, n_sets, axis=-1), axis=0)
+
         influence = u * v
-        r = np.clip(influence.sum(axis=0), -1 + 1e-12, 1 - 1e-12)
-        influence -= r / 2 * (u * u + v * v)
-        variance, freedom = sampling.variance(influence)
-        spare = np.maximum(adjustment.spare, 3)
-        sandwich = variance / (1 - r**2) ** 2 * adjustment.seen.sum(axis=0) / spare
+        each = np.clip(influence.sum(axis=0), -1 + 1e-12, 1 - 1e-12)
+        influence -= each / 2 * (u * u + v * v)
+        variance, freedom = sampling.variance(mean(influence))
+        r, spare = mean(each), np.maximum(adjustment.spare, 3)
+        sandwich = variance / (1 - r**2) ** 2 * mean(adjustment.n / spare)
         # Few units give a noisy estimate, so independent normal rows set a floor.
-        return cls(r, np.maximum(sandwich, 1 / (spare - 2)), freedom)
+        return cls(r, np.maximum(sandwich, mean(1 / (spare - 2)) / n_sets), freedom)
 
     def interval(self) -> tuple[Floats, Floats]:
         """At 95%, on Fisher's scale."""
@@ -131,10 +139,12 @@ def adjustment_among(cohort: Aligned, rows: Ints, seen: Bools) -> tuple[Adjustme
     return Adjustment.of(sampling.root, orthonormal(design * sampling.root), seen), sampling
 
 
-def score_correlations(cohort: Aligned, rows: Ints, u: Floats, v: Floats) -> Correlations:
-    """Mode by mode, of two (n, k) sets of held-out scores, among those of `rows` who have both."""
-    rows = rows[~np.isnan(u[rows, 0] + v[rows, 0]) & cohort.confounds.complete()[rows]]
-    if len(rows) < FEWEST:
-        return Correlations(*np.full((3, u.shape[1]), np.nan))
-    adjustment, sampling = adjustment_among(cohort, rows, np.ones(u[rows].shape, dtype=bool))
-    return Correlations.of(adjustment.residuals(u[rows]), adjustment.residuals(v[rows]), adjustment, sampling)
+def mean_correlation(cohort: Aligned, rows: Ints, pairs: Sequence[tuple[Floats, Floats]]) -> Correlations:
+    """By mode, the mean over pairs of (n, k) held-out scores, each among those of `rows` who have both."""
+    rows, k = rows[cohort.confounds.complete()[rows]], pairs[0][0].shape[1]
+    pairs = [(u[rows], v[rows]) for u, v in pairs if np.sum(~np.isnan(u[rows, 0] + v[rows, 0])) >= FEWEST]
+    if not pairs:
+        return Correlations(*np.full((3, k), np.nan))
+    u, v = map(np.hstack, zip(*pairs, strict=True))
+    adjustment, sampling = adjustment_among(cohort, rows, ~np.isnan(u + v))
+    return Correlations.of(adjustment.residuals(u), adjustment.residuals(v), adjustment, sampling, len(pairs))

@@ -1,0 +1,187 @@
+"""The same analysis under other reasonable choices."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from smcca.arrays import Floats, Ints
+from smcca.cohort.confounds import Confounds
+from smcca.cohort.records import Aligned
+from smcca.covariance.methods import METHODS
+from smcca.display import Captioned, Part, Shown, masked
+from smcca.errors import DataError, UnmetWarning
+from smcca.inference.cross_validation import CrossValidation
+from smcca.inference.fitted import Fitted
+from smcca.inference.matching import loading_agreement
+from smcca.inference.significance import Significance, significance_of
+from smcca.models import tuning
+from smcca.models.base import Model
+from smcca.models.settings import is_cv
+from smcca.progress import progress
+from smcca.words import series
+
+REPORTED = "As reported"
+
+_COLUMNS = ["analysis", "mode", "overlap", "p", "held_out", "in_sample", "agreement", "closest", "note"]
+_FEW_ROWS = 20  # of the overlap for each variable; with fewer, a ridge may help
+_SLOW_CELLS = 1_000_000  # that one fit works through; past this, the table takes shortcuts
+_FOLD_CELLS = 40_000_000  # for all the folds of one analysis
+_ENOUGH_HELD_OUT = 1_000
+_FEWER_RESAMPLES = 199
+_MEANINGS = {
+    "agreement": "The cosine of its loadings with the reported mode's, on the side where that is least.",
+    "closest": "Its mode that is most like the reported one.",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Sensitivity(Shown):
+    table: pd.DataFrame  # a row for each analysis and mode
+    shortcut: str  # a sentence on how its figures are rougher than the main analysis's; "" if they are not
+
+    def parts(self) -> list[Part]:
+        table = self.table.assign(overlap=self.table["overlap"].map(masked))
+        caption = f"Each mode under other choices. {self.shortcut}".strip()
+        return [Captioned(table, caption, name="sensitivity", digits={"p": "p"}, meanings=_MEANINGS)]
+
+
+def sensitivity_of(
+    fitted: Fitted,
+    test: Significance,
+    cross_validation: CrossValidation,
+    as_given: Aligned | None = None,
+    random_state: int | None = 0,
+) -> Sensitivity:
+    """Refit under each choice that makes another analysis, and score it on the reported one's folds.
+
+    `as_given` is the fit's cohort, with the same rows, before any transform or further confound term.
+    """
+    used = _folds_to_use(fitted, cross_validation)
+    n_resamples = min(test.n_resamples, _FEWER_RESAMPLES) if _is_slow(fitted) else test.n_resamples
+    held = [fitted.cohort.ids[fitted.prepared.rows[cross_validation.fold == f]] for f in range(used)]
+
+    def rows_of(model: Model, cohort: Aligned) -> pd.DataFrame:
+        other = Fitted.of(model, cohort)
+        held_out = np.mean([other.held_out(*_split(cohort, ids)).correlations for ids in held], axis=0)
+        # The test fills gaps in its own way, so another gap method leaves it as it was.
+        same = cohort is fitted.cohort and _same_data(fitted, other)
+        p_values = (test if same else significance_of(other, n_resamples, random_state)).p_values
+        return _rows(fitted.model, other.model, p_values, held_out)
+
+    by_fold = cross_validation.folds["held_out"].to_numpy().reshape(-1, fitted.n_modes)
+    reported = _rows(fitted.model, fitted.model, test.p_values, by_fold[:used].mean(axis=0))
+    tables = {REPORTED: reported.assign(agreement=np.nan)}
+    for name, model, cohort in progress(list(_variants(fitted, as_given)), "Other choices"):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            warnings.simplefilter("ignore", UnmetWarning)
+            try:
+                tables[name] = rows_of(model, cohort)
+                tables[name].loc[0, "note"] = str(caught[0].message) if caught else ""
+            except DataError as error:
+                tables[name] = pd.DataFrame({"mode": [1], "note": f"Not computed. {error}"})
+    table = pd.concat([rows.assign(analysis=name) for name, rows in tables.items()])[_COLUMNS]
+    table = table.astype({"overlap": "Int64", "closest": "Int64"})
+    shortcuts = {
+        f"each held-out r is from the same {used} of the {len(by_fold)} folds": used < len(by_fold),
+        f"a new p-value is from {n_resamples} sign flips": n_resamples < test.n_resamples and len(tables) > 1,
+    }
+    taken = series(text for text, holds in shortcuts.items() if holds)
+    return Sensitivity(
+        table.sort_values("mode", kind="stable", ignore_index=True), taken and f"To save time, {taken}."
+    )
+
+
+def _variants(fitted: Fitted, as_given: Aligned | None) -> Iterator[tuple[str, Model, Aligned]]:
+    """The name, model and cohort of each analysis that differs from the one reported."""
+    model, cohort, prepared = fitted.model, fitted.cohort, fitted.prepared
+    if as_given is not None:
+        yield "As given", model, as_given
+    if model.rows != Model.rows and prepared.counts.incomplete_blocks:
+        yield "All participants", replace(model, rows=Model.rows), cohort
+    elif not prepared.cohort.present().all():
+        yield "Complete blocks only", replace(model, rows="complete-blocks"), cohort
+    if (record := model.record_) and (record.absent_blocks or record.scattered_cells):
+        for missing in _other_gap_methods(fitted)[:1]:
+            yield f"Gaps by {missing}", replace(model, missing=missing, missing_options=None), cohort
+    if cohort.confounds.names:
+        same = cohort.take(prepared.rows)  # so that only the adjustment differs
+        yield "Unadjusted", model, replace(same, confounds=Confounds((), np.empty((len(same), 0)), ()))
+    settings = model.solution.criterion.settings
+    plain = model.solution.criterion.name == "cca" and not any(settings["n_pcs"]) and not _is_tuned(model)
+    if plain and prepared.counts.overlap < _FEW_ROWS * len(model.solution.side):
+        yield "ridge: cv", replace(model, ridge="cv"), cohort  # type: ignore[call-arg]
+
+
+def _other_gap_methods(fitted: Fitted) -> list[str]:
+    """Those that can take this cohort, the most telling first."""
+    weighted, wide = fitted.cohort.weights is not None, bool(fitted.prepared.reduced)
+    names = [Model.missing, "mean+em" if wide or _is_slow(fitted) else "softimpute+em", "exact-em"]
+    return [
+        name
+        for name in names
+        if name != fitted.model.missing
+        and (METHODS[name].likelihood or not weighted)
+        and (METHODS[name].wide_fill or not wide)
+    ]
+
+
+def _is_tuned(model: Model) -> bool:
+    return any(map(is_cv, model.get_params().values()))
+
+
+def _cells(fitted: Fitted) -> int:
+    """Roughly, those that one fit works through: of the data, and of each pattern's covariance."""
+    data = fitted.prepared.residuals
+    cells = data.n * len(fitted.model.solution.side) + len(data.patterns) * data.p**2
+    return cells * (1 + tuning.N_FOLDS * _is_tuned(fitted.model))
+
+
+def _is_slow(fitted: Fitted) -> bool:
+    return _cells(fitted) > _SLOW_CELLS
+
+
+def _folds_to_use(fitted: Fitted, cross_validation: CrossValidation) -> int:
+    """All, unless fits are slow. Analyses that share their folds can be compared on a few."""
+    n_folds = len(cross_validation.projections)
+    if not _is_slow(fitted):
+        return n_folds
+    held_out = np.cumsum(cross_validation.folds["n_test"].to_numpy()[:: fitted.n_modes])
+    enough = int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) + 1
+    return max(min(enough, n_folds, _FOLD_CELLS // _cells(fitted)), 1)
+
+
+def _split(cohort: Aligned, held: pd.Index) -> tuple[Ints, Ints]:
+    """Training leaves out these participants' relatives too."""
+    test, family = cohort.ids.isin(held), cohort.families()
+    return np.flatnonzero(~np.isin(family, family[test])), np.flatnonzero(test)
+
+
+def _same_data(first: Fitted, second: Fitted) -> bool:
+    a, b = first.prepared, second.prepared
+    alike = first.model.solution.criterion == second.model.solution.criterion and not a.reduced
+    return (
+        alike
+        and (a.counts, a.dropped) == (b.counts, b.dropped)
+        and first.model.missing != second.model.missing
+    )
+
+
+def _rows(reported: Model, other: Model, p_values: Floats, held_out: Floats) -> pd.DataFrame:
+    """Each of another analysis's modes beside the reported one of the same number."""
+    agreement = loading_agreement(reported, other)
+    k = min(agreement.shape)
+    columns = {
+        "mode": np.arange(1, k + 1),
+        "overlap": other.counts_.overlap,
+        "p": p_values[:k],
+        "held_out": held_out[:k],
+        "in_sample": other.correlations_[:k],
+        "agreement": agreement.diagonal(),
+        "closest": agreement[:k].argmax(axis=1) + 1,
+        "note": "",
+    }
+    return pd.DataFrame(columns)
