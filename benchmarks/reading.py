@@ -7,7 +7,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow.csv
 
 from benchmarks.harness import Row, seconds
@@ -41,46 +40,37 @@ def write_export(path: Path, n_rows: int, filled: float, quote: str) -> None:
         file.writelines(f"{quote}{1_000_000 + i}{quote},{rows[i % len(rows)]}\n" for i in range(n_rows))
 
 
-def _peers(path: Path) -> dict[str, float]:
-    import polars
-
-    columns = ["eid", *_WANTED]
+def _plain(path: Path) -> float:
+    """Seconds for pyarrow's own call, which checks no ID or code."""
     options = {
         "read_options": pyarrow.csv.ReadOptions(block_size=2**24),
-        "convert_options": pyarrow.csv.ConvertOptions(include_columns=columns),
+        "convert_options": pyarrow.csv.ConvertOptions(include_columns=["eid", *_WANTED]),
     }
-    floats = dict.fromkeys(_WANTED, polars.Float64)
-    return {
-        "pandas": seconds(lambda: pd.read_csv(path, usecols=columns), repeats=1),
-        "pyarrow": seconds(lambda: pyarrow.csv.read_csv(path, **options), repeats=2),
-        "polars": seconds(
-            lambda: polars.read_csv(path, columns=columns, infer_schema=False, schema_overrides=floats), 2
-        ),
-    }
+    return seconds(lambda: pyarrow.csv.read_csv(path, **options), repeats=2)
 
 
 @cache
 def measure(form: str, n_rows: int = N_ROWS) -> dict[str, float]:
-    """Each reader's seconds, and smcca's peak memory in GB, in a process of its own."""
+    """smcca's seconds and pyarrow's, and smcca's peak memory in GB, in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "export.csv"
         write_export(path, n_rows, *FORMS[form])
         spec = StudySpec.model_validate({"file": path, "blocks": {"wanted": {"columns": _WANTED}}})
         peak = subprocess.check_output([sys.executable, "-c", _PEAK], input=spec.model_dump_json(), text=True)
-        return {"smcca": seconds(lambda: load_study(spec), 2), "GB": int(peak) / 1e9} | _peers(path)
+        return {"smcca": seconds(lambda: load_study(spec), 2), "GB": int(peak) / 1e9, "pyarrow": _plain(path)}
 
 
 def _ratio(form: str) -> float:
     found = measure(form)
-    return found["smcca"] / min(found[peer] for peer in ("pandas", "pyarrow", "polars"))
+    return found["smcca"] / found["pyarrow"]
 
 
 ROWS = [
     *(
         Row(
             f"700 of 25,000 columns, {form}",
-            1.5,
-            "x fastest of pandas, pyarrow, polars",
+            1.25,
+            "x the plain call of pyarrow",
             partial(_ratio, form),
         )
         for form in FORMS

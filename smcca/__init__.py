@@ -30,6 +30,7 @@ _HOMES = {
     "load_study": "data.load",
     "planning": "planning/",
     "plot": "plot/",
+    "read_permutations": "data.permutations",
     "read_table": "data.tables",
     "sample_size": "planning.sample_size",
     "sampling_error": "planning.sampling_error",

@@ -1,16 +1,17 @@
 """From stored cells to numbers or text, however they were spelled."""
 
 import string
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from smcca.arrays import Bools, Floats, Ints
-from smcca.data.source import plain
+from smcca.cohort.ids import canonical_ids
 from smcca.errors import DataError
 
 # `.a` to `.z` are how Stata and SAS export their kinds of missing value.
@@ -31,66 +32,85 @@ def _number_pattern(mark: str) -> str:
 
 @dataclass(frozen=True)
 class Column:
-    """One column as stored. `words` gives the number that a label stands for, or NaN, by its `plain` form."""
+    """One column as stored, with each cell's row in the file, and the file's decimal mark."""
 
     file: str
     name: str
     cells: pa.Array
     rows: Ints
-    words: Mapping[str, float] = field(default_factory=dict)
-    advice: str = (
-        "If it means missing, add it to `missing_codes`; if the column is no measurement, leave it out."
-    )
+    mark: str = "."
 
     def place(self, i: int) -> str:
         return f"{self.file}, column {self.name!r}, row {self.rows[i]}"
 
-    def text(self) -> NDArray[np.object_]:
-        """The cells without padding, and None where missing."""
-        return self._strings().to_numpy(zero_copy_only=False)
+    def take(self, at: Ints) -> "Column":
+        """These cells, and an empty one for each -1."""
+        return replace(self, cells=self.cells.take(pa.array(at, mask=at < 0)), rows=self.rows[at])
 
-    def numbers(self, mark: str) -> Floats:
-        """The cells as numbers with this decimal mark, and NaN where missing. Anything else is refused."""
-        values, stray = self._parse(mark)
-        if (bad := np.flatnonzero(stray | np.isinf(values))).size:
-            found = self.text()[bad[0]]
-            problem = "is not a finite number" if np.isinf(values[bad[0]]) else "is not a number"
-            raise DataError(f"{self.place(bad[0])}: {found!r} {problem}. {self.advice}")
-        return values
-
-    def share_of_numbers(self, mark: str) -> float:
-        """Of the cells that are not missing, the share that are numbers or known labels."""
-        values, stray = self._parse(mark)
-        return 1 - stray.sum() / max((stray | ~np.isnan(values)).sum(), 1)
-
-    def _strings(self) -> pa.Array:
+    def strings(self) -> pa.Array:
+        """The cells without padding, and null where missing. A list is written as a|b."""
         try:
-            text = pc.utf8_trim_whitespace(self.cells.cast(pa.large_string()))
+            cells = self.cells
+            if pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+                cells = pc.binary_join(cells.cast(pa.list_(pa.string())), "|")
+            text = pc.utf8_trim_whitespace(pc.utf8_trim(cells.cast(pa.string()), ' "'))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise DataError(
                 f"{self.file}, column {self.name!r}, holds {self.cells.type}, not numbers. Leave it out."
             ) from None
         return pc.if_else(pc.is_in(pc.ascii_lower(text), _MISSING), None, text)
 
-    def _parse(self, mark: str) -> tuple[Floats, Bools]:
-        """The numbers, and which cells are neither a number, a known label nor missing."""
-        if (values := _without_parsing(self.cells, mark)) is not None:
-            return values, np.zeros(len(values), bool)
-        encoded = self._strings().dictionary_encode(null_encoding="encode")
-        text = encoded.dictionary  # each distinct spelling is parsed once
-        is_number = pc.match_substring_regex(text, _number_pattern(mark))
-        digits = pc.if_else(is_number, text, None)
+    def text(self) -> NDArray[np.object_]:
+        return self.strings().to_numpy(zero_copy_only=False)
+
+    def identifiers(self) -> pd.Index:
+        """The cells as IDs of participants, families or sites, in one spelling. A missing one is ""."""
+        if pa.types.is_floating(self.cells.type):  # as text, Arrow would write a long one as 1.2e+10
+            return canonical_ids(pd.Index(np.asarray(self.cells, dtype=float)))
+        return canonical_ids(pd.Index(self.text()))
+
+    def spellings(self) -> pd.Categorical:
+        """The same as `identifiers`, but each distinct cell is spelled once."""
+        cells = self.strings() if pa.types.is_nested(self.cells.type) else self.cells
+        cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
+        encoded = cells.dictionary_encode(null_encoding="encode")
+        distinct = pd.Categorical(replace(self, cells=encoded.dictionary).identifiers())
+        return distinct[np.asarray(encoded.indices)]
+
+    def answers(self) -> tuple[Ints, pa.Array]:
+        """Every answer, with its cell's position. A cell may list several, as 3|4, [3,4] or ["a","b"]."""
+        text = self.strings()
+        numbers = pc.match_substring_regex(text, r"^\[[-\d., ]*\]$")
+        text = pc.if_else(numbers, pc.replace_substring(text, ",", "|"), text)
+        text = pc.replace_substring_regex(text, r"^\[(.*)\]$", r"\1")
+        lists = pc.split_pattern_regex(text, r"""\||["'], ?["']""")
+        answers = pc.utf8_trim(lists.flatten(), " \"'")
+        given = pc.not_equal(answers, "")
+        return np.asarray(pc.list_parent_indices(lists).filter(given)), answers.filter(given)
+
+    def parse(self) -> tuple[Floats, dict[str, Ints]]:
+        """The finite numbers, with NaN elsewhere; and where each other spelling stands, but blanks."""
+        values = _without_parsing(self.cells, self.mark)
+        if values is not None and not np.isinf(values).any():
+            return values, {}
+        encoded = self.strings().dictionary_encode(null_encoding="encode")
+        text, which = encoded.dictionary, np.asarray(encoded.indices)  # each spelling is parsed once
+        mark = self.mark if _is_text(self.cells) else "."
+        digits = pc.if_else(pc.match_substring_regex(text, _number_pattern(mark)), text, None)
         digits = pc.replace_substring_regex(digits, f"[{_OTHER_MARK[mark]}{_GAPS}]", "")
         digits = pc.replace_substring(pc.replace_substring(digits, mark, "."), "\u2212", "-")
         values = np.array(digits.cast(pa.float64()))
-        others = np.flatnonzero(pc.invert(is_number).fill_null(False))
-        words = YES_OR_NO | dict(self.words)
-        # Infinity stands in for "unknown", as no label means it.
-        values[others] = [words.get(plain(word), np.inf) for word in text.take(others).to_pylist()]
-        stray = np.zeros(len(values), bool)
-        stray[others] = np.isinf(values[others])
-        values[stray] = np.nan
-        return values[np.asarray(encoded.indices)], stray[np.asarray(encoded.indices)]
+        others = np.flatnonzero(~np.isfinite(values) & np.asarray(text.is_valid()))
+        values[others] = [YES_OR_NO.get(word.lower(), np.nan) for word in text.take(others).to_pylist()]
+        stray = np.flatnonzero(np.isin(which, others[np.isnan(values[others])]))
+        found = pd.Series(stray).groupby(which[stray], sort=False).indices
+        return values[which], {text[k].as_py(): stray[at] for k, at in found.items()}
+
+
+def equal_as_stored(values: Floats, number: float) -> Bools:
+    """Where `values` are `number`, or what single precision makes of it: 6.4 is stored as 6.4000001."""
+    with np.errstate(over="ignore"):
+        return (values == number) | (values == float(np.float32(number)))
 
 
 def _is_text(cells: pa.Array) -> bool:

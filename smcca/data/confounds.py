@@ -1,56 +1,62 @@
-"""The table of confounds: columns, their powers and their products."""
+"""The table of confounds: columns, their logs, their powers and their products."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from smcca.data.keyed import Reader
-from smcca.data.selection import Header, Variable, refuse_repeats
-from smcca.data.sentinels import sentinel_notices
-from smcca.data.source import plain
-from smcca.data.spec import ConfoundsSpec
-from smcca.data.terms import parse_term
+from smcca.data.keyed import Rows
+from smcca.data.selection import ByColumn, Chosen, Header, Variable, choose_variables, named, repeated_column
+from smcca.data.spec import ColumnsSpec, ConfoundsSpec
+from smcca.data.terms import logged, parse_term
 from smcca.data.ukbiobank import presets
-from smcca.data.ukbiobank.catalogue import fields
+from smcca.data.variables import Decoder
 from smcca.errors import DataError
 from smcca.limits import check_limit
 
 _ETHNICITY = "white_british"
 
 
-def choose_confounds(header: Header, spec: ConfoundsSpec) -> dict[str, Variable]:
+def choose_confounds(headers: Sequence[Header], spec: ConfoundsSpec) -> Chosen:
     """The columns that the terms are made of, by the names that the terms use."""
-    terms = _terms(spec)
-    if not terms:
-        refuse_repeats(header, everything := header.everything())
-        return {variable.name: variable for variable in everything}
-    chosen = {}
-    for name in dict.fromkeys(name for term in terms for name, _ in parse_term(term)):
+    chosen = {} if _terms(spec) else choose_variables(headers, ColumnsSpec())[0]
+    for name in dict.fromkeys(name for term in _terms(spec) for name, _ in parse_term(term)):
+        if (log := logged(name)) and not any(header.named(name) for header in headers):
+            name = log[0]
         if spec.preset and name in presets.CONFOUND_FIELDS and name not in spec.names:
-            chosen[name] = _preset_variable(header, name, spec.instance)
+            chosen[name] = _preset_variable(headers, name, spec.instance)
         else:
-            chosen[name] = header.named(spec.names.get(name, name))
-        if chosen[name].positions == (header.id,):
+            chosen[name] = named(headers, spec.names.get(name, name))
+        if any(variable.positions == (variable.header.id,) for variable in chosen[name]):
             raise DataError(f"The ID column, {name!r}, cannot be a confound. Remove it from `terms`.")
+    for entry in spec.categorical:
+        if not any(ByColumn([(entry, True)]).of(variables[0], name) for name, variables in chosen.items()):
+            raise DataError(
+                f"`categorical` names {entry!r}, which is no confound. Choose from: {', '.join(chosen)}."
+            )
     return chosen
 
 
-def build_confounds(reader: Reader, spec: ConfoundsSpec, variables: Mapping[str, Variable]) -> pd.DataFrame:
-    """A column per term. Categories stay text, except in a product, which gets a column per level."""
-    declared = {name for entry in spec.categorical for name in _called(reader, variables, entry)}
-    factors = {
-        name: _factor(reader, spec, name, variable, name in declared) for name, variable in variables.items()
-    }
-    numeric = {
-        variables[name].name: values.to_numpy() for name, values in factors.items() if _is_numeric(values)
-    }
-    reader.ledger.notices += sentinel_notices("confounds", numeric)
+def white_british(decoder: Decoder, rows: Rows, chosen: Chosen) -> dict[str, pd.Series]:
+    """The preset's ethnicity, if it is among those chosen: from the first visit with an answer."""
+    variables = chosen.get(_ETHNICITY, [])
+    if not (variables and variables[0].field in presets.CONFOUND_FIELDS[_ETHNICITY]):
+        return {}
+    visits = (
+        pd.Series(decoder.categories(variables[0], c), rows.ids, object) for c in rows.columns(variables)
+    )
+    first = reduce(lambda earlier, later: earlier.where(earlier.notna(), later), visits)
+    return {_ETHNICITY: (first == presets.WHITE_BRITISH).astype(float).mask(first.isna())}
+
+
+def with_terms(spec: ConfoundsSpec, factors: pd.DataFrame) -> pd.DataFrame:
+    """A column per term. Categories stay so, except in a product, which gets a column per level."""
     if not _terms(spec):
-        return pd.DataFrame(factors)
+        return factors
     return pd.DataFrame(
         {name: values for term in _terms(spec) for name, values in _expand(term, factors).items()}
     )
@@ -60,68 +66,69 @@ def _terms(spec: ConfoundsSpec) -> list[str]:
     return [*presets.CONFOUND_TERMS, *spec.terms] if spec.preset else spec.terms or list(spec.names)
 
 
-def _called(reader: Reader, variables: Mapping[str, Variable], entry: str) -> list[str]:
-    names = [n for n, v in variables.items() if plain(n) == plain(entry) or reader.is_called(v, entry)]
-    if not names:
-        raise DataError(
-            f"`categorical` names {entry!r}, which is no confound. Choose from: {', '.join(variables)}."
-        )
-    return names
-
-
-def _preset_variable(header: Header, name: str, instance: int) -> Variable:
+def _preset_variable(headers: Sequence[Header], name: str, instance: int) -> list[Variable]:
     """Ethnic background is asked again only of some, so all of its instances are read."""
     for field in presets.CONFOUND_FIELDS[name]:
-        columns = sorted(header.by_field.get(field, []))
-        if name != _ETHNICITY and field not in presets.RECORDED_ONCE:
-            columns = [(column, j) for column, j in columns if column.instance == instance]
-        if columns:
-            refuse_repeats(header, readings := [header.reading(*pair) for pair in columns])
-            return replace(readings[0], positions=tuple(j for _, j in columns))
+        found = []
+        for header in headers:
+            columns = sorted(header.by_field.get(field, []))
+            if name != _ETHNICITY and field not in presets.RECORDED_ONCE:
+                columns = [(column, j) for column, j in columns if column.instance == instance]
+            if columns:
+                if len(dict(columns)) < len(columns):
+                    raise DataError(repeated_column(header.source.name, str(columns[0][0])))
+                positions = tuple(j for _, j in columns)
+                found.append(replace(header.reading(*columns[0]), positions=positions, by_name=True))
+        if found:
+            return found
     raise DataError(
         f"The confounds' preset needs field {presets.CONFOUND_FIELDS[name][0]} ({name}), which "
-        f"{header.source.name} lacks at instance {instance}. Export it, change `instance`, or take it from "
-        f"another column with `names: {{{name}: COLUMN}}`."
+        f"{headers[0].source.name} lacks at instance {instance}. Export it, change `instance`, or take it "
+        f"from another column with `names: {{{name}: COLUMN}}`."
     )
 
 
-def _factor(reader: Reader, spec: ConfoundsSpec, name: str, variable: Variable, declared: bool) -> pd.Series:
-    ids = reader.table.ids
-    if spec.preset and name == _ETHNICITY and variable.field in presets.CONFOUND_FIELDS[name]:
-        visits = pd.DataFrame({j: reader.answers(variable, j) for j in variable.positions}, ids)
-        first = visits.bfill(axis=1).iloc[:, 0]
-        return (first == presets.WHITE_BRITISH).astype(float).mask(first.isna())
-    coded = variable.field in fields() and fields()[variable.field].categorical if variable.field else False
-    if declared or coded or not reader.is_numeric(variable):
-        return reader.categories(variable)
-    return pd.Series(reader.numbers(variable), ids)
+def _factor(name: str, factors: pd.DataFrame) -> dict[str, pd.Series]:
+    """A column, or its log; or the indicators of a question that takes several answers."""
+    if name in factors:
+        return {name: factors[name]}
+    if not (log := logged(name)):
+        return {column: factors[column] for column in factors if column.startswith(f"{name}=")}
+    values = factors.get(log[0])
+    if values is None or not _is_numeric(values):
+        raise DataError(f"The confound term {name!r} takes the log of categories, not numbers.")
+    if (values + log[1] <= 0).any():
+        remedy = f"Use log({log[0]}+1)" if (values.dropna() > -1).all() else "Use it as it is"
+        raise DataError(
+            f"The confound term {name!r} takes the log of a value that is not positive. {remedy}."
+        )
+    return {name: np.log(values + log[1])}
 
 
 def _is_numeric(values: pd.Series) -> bool:
     return values.dtype == np.float64
 
 
-def _expand(term: str, factors: Mapping[str, pd.Series]) -> dict[str, pd.Series]:
+def _expand(term: str, factors: pd.DataFrame) -> Mapping[str, pd.Series]:
     """Every level gets its product, so no term depends on a choice of reference level."""
-    parsed = parse_term(term)
+    parsed = [(_factor(name, factors), power) for name, power in parse_term(term)]
     if len(parsed) == 1 and parsed[0][1] == 1:
-        return {parsed[0][0]: factors[parsed[0][0]]}
-    check_limit(
-        "confound columns",
-        math.prod(1 if _is_numeric(factors[n]) else factors[n].nunique() for n, _ in parsed),
-    )
-    parts = []
-    for name, power in parsed:
-        values = factors[name]
-        if _is_numeric(values):
-            parts.append({f"{name}^{power}" if power > 1 else name: values**power})
-        elif power > 1:
-            raise DataError(
-                f"The confound term {term!r} takes a power of {name!r}, which holds categories, not numbers."
-            )
-        else:
-            levels = sorted(values.dropna().unique())
-            parts.append({f"{name}[{x}]": (values == x).astype(float).mask(values.isna()) for x in levels})
+        return parsed[0][0]
+    widths = (sum(1 if _is_numeric(v) else v.nunique() for v in columns.values()) for columns, _ in parsed)
+    check_limit("confound columns", math.prod(widths))
+    parts: list[dict[str, pd.Series]] = []
+    for columns, power in parsed:
+        parts.append({})
+        for name, values in columns.items():
+            if _is_numeric(values):
+                parts[-1][f"{name}^{power}" if power > 1 else name] = values**power
+            elif power > 1:
+                raise DataError(
+                    f"The confound term {term!r} takes a power of {name!r}, which holds categories."
+                )
+            else:
+                for level in values.cat.categories:
+                    parts[-1][f"{name}[{level}]"] = (values == level).astype(float).mask(values.isna())
     return {
         "*".join(names): math.prod(p[n] for p, n in zip(parts, names, strict=True))
         for names in product(*parts)

@@ -1,35 +1,37 @@
 """Delimited text: CSV, TSV and space-separated files, plain or compressed."""
 
-import codecs
 import csv
 import io
-import mmap
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from statistics import mode
 
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 
-from smcca.arrays import Bools, Ints
-from smcca.data.source import Cells, Source, check_size, commonest, find_header, names_key
-from smcca.data.splitting import Bytes, find_cells, gather
+from smcca.arrays import Ints
+from smcca.data.source import Cells, Source, check_size, find_header, header_of, names_key
 from smcca.errors import DataError
 from smcca.limits import LIMITS
 from smcca.threads import thread_map
+from smcca.words import counted
 
+COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _DELIMITERS = "\t;|, "  # on a tie the first wins: a comma or a space is the likeliest to be part of a value
 _SAMPLE_BYTES = 2**22
 _SAMPLE_ROWS = 100
 _WIDE_ROW = 20_000  # characters: a few such rows show the layout
 _CHUNK_BYTES = 2**24
-_CELLS_PER_BATCH = 2**20
-_LONGEST_ROW = 2**23
+_CHUNK_BYTES_PER_COLUMN = 2**13  # each chunk costs an array for each column that is read
+_CHUNKS_AT_ONCE = 4
+_LINES_IN_A_CELL = 200
 _COMPRESSION_RATIO = 20  # generous: it only decides whether rows are counted before they are read
 
 
@@ -37,10 +39,10 @@ _COMPRESSION_RATIO = 20  # generous: it only decides whether rows are counted be
 class _Layout:
     path: Path
     encoding: str
-    delimiter: str
-    header: list[str]  # without separators at its end
-    skip: int  # rows down to and including the header
-    width: int  # fields in a data row, which may end in separators too
+    delimiter: str  # a space stands for any run of spaces and tabs
+    escaped: bool  # R writes a quotation mark within quotes as \"
+    skip: int  # lines down to and including the header
+    width: int  # fields in a data row, which may end in separators
     row_bytes: float
 
 
@@ -48,20 +50,30 @@ def open_delimited(path: Path, keys: Collection[str], encoding: str | None) -> S
     """Work out a text file's layout from its first rows. `keys` are names that its header may hold."""
     encoding, sample = _sample(path, encoding)
     lines = _first_lines(sample)
-    splits = {delimiter: _split(lines, delimiter) for delimiter in _DELIMITERS}
-    delimiter = max(splits, key=lambda each: _fit(splits[each], keys))
-    rows = splits[delimiter]
+    escaped = bool(re.search(r'\\"[^\t;|,\r\n]', sample))
+    splits = {delimiter: _split(lines, delimiter, escaped) for delimiter in _DELIMITERS}
+    delimiter = max(splits, key=lambda each: _fit(list(splits[each].values()), keys))
+    rows = list(splits[delimiter].values())
     if not any(cell.strip() for row in rows for cell in row):
         raise DataError(f"{path.name} holds no table. Export it again.")
-    at = find_header(rows, keys)
-    header = [name.strip() for name in rows[at]]
+    header, above = header_of(rows, keys)
+    skip = list(splits[delimiter])[above - 1]
+    body = [row for row in rows[above:] if any(cell.strip() for cell in row)]
     while not header[-1]:
         header.pop()
-    widths = [len(row) for row in rows[at + 1 :] if any(cell.strip() for cell in row)]
-    width = max(commonest([*widths, len(rows[at])]), len(header))
-    row_bytes = len(sample) / max(sample.count("\n"), 1)
-    layout = _Layout(path, encoding, delimiter, header, at + 1, width, row_bytes)
-    return Source(path.name, header, partial(_read, layout), semicolons=delimiter == ";")
+    width = max(mode(map(len, [*body, rows[above - 1]])), len(header))
+    first_cells_are_names = not names_key(header, keys) or all(line[0] == '"' for line in lines[skip:])
+    if width == len(header) + 1 and first_cells_are_names and any(row[-1].strip() for row in body):
+        header.insert(0, "")  # R's write.table leaves the row names out of the header
+    layout = _Layout(
+        path, encoding, delimiter, escaped, skip, width, len(sample) / max(sample.count("\n"), 1)
+    )
+    header += [""] * (width - len(header))
+    return Source(path.name, header, partial(_read, layout), delimiter=delimiter, typed=False)
+
+
+def open_bytes(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, COMPRESSION.get(path.suffix.lower()))
 
 
 def read_words(path: Path) -> list[str]:
@@ -74,9 +86,11 @@ def read_words(path: Path) -> list[str]:
 
 def _sample(path: Path, encoding: str | None) -> tuple[str, str]:
     """The file's encoding, and its first lines."""
-    with pa.input_stream(path) as stream:
-        start = stream.read(_SAMPLE_BYTES)
-    if len(start) == _SAMPLE_BYTES:  # end at a line end, on a whole character in UTF-8 and in UTF-16
+    with open_bytes(path) as stream:
+        start = more = stream.read(_SAMPLE_BYTES)
+        while len(more) == _SAMPLE_BYTES and start.count(b"\n") < 3 and len(start) < 16 * _SAMPLE_BYTES:
+            start += (more := stream.read(_SAMPLE_BYTES))
+    if len(more) == _SAMPLE_BYTES:  # end at a line end, on a whole character in UTF-8 and in UTF-16
         start = start[: (max(start.rfind(b"\n"), start.rfind(b"\r")) + 1) // 2 * 2]
     match = charset_normalizer.from_bytes(
         start,
@@ -103,11 +117,21 @@ def _first_lines(sample: str) -> list[str]:
     return lines[: wide[3]] if len(wide) > 3 else lines
 
 
-def _split(lines: list[str], delimiter: str) -> list[list[str]]:
-    rows: list[list[str]] = []
+def _split(lines: list[str], delimiter: str, escaped: bool) -> dict[int, list[str]]:
+    """The first rows, by the number of the line on which each ends. They serve only to find the layout."""
+    if delimiter == " ":
+        lines = [_single_spaced(line.encode()).decode() for line in lines]
+    reader = csv.reader(
+        lines, delimiter=delimiter, skipinitialspace=True, escapechar="\\" if escaped else None
+    )
+    rows: dict[int, list[str]] = {}
     with suppress(csv.Error):  # a field of over 128 kB: a wide row under the wrong delimiter
-        rows.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+        rows.update((reader.line_num, row) for row in reader)
     return rows
+
+
+def _single_spaced(text: bytes) -> bytes:
+    return b"".join(b" ".join(line.split()) + b"\n" for line in text.splitlines())
 
 
 def _fit(rows: list[list[str]], keys: Collection[str]) -> tuple[bool, bool, float]:
@@ -120,36 +144,32 @@ def _fit(rows: list[list[str]], keys: Collection[str]) -> tuple[bool, bool, floa
 
 
 def _utf8(path: Path, encoding: str) -> pa.NativeFile:
-    return pa.transcoding_input_stream(pa.input_stream(path), encoding, "utf-8")
+    return pa.transcoding_input_stream(open_bytes(path), encoding, "utf-8")
 
 
 def _read(layout: _Layout, positions: list[int]) -> Cells:
+    """pyarrow is handed a few chunks at a time: given a whole file, it holds all of it in memory."""
     _refuse_if_large(layout, len(positions))
-    wanted = np.array([*positions, *range(len(layout.header), layout.width)])
-    batches, numbers, n_rows = [], [], 0
+    chunks = _chunks(layout, min(max(_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN * len(positions)), 2**29))
+    tables, numbers, seen = [], [], layout.skip
     try:
-        for batch, rows in _batches(layout, wanted):
-            n_rows += len(rows)
-            check_size(n_rows, len(positions))
-            batch.validate(full=True)
-            batches.append(batch)
-            numbers.append(rows)
+        while group := list(islice(chunks, _CHUNKS_AT_ONCE)):
+            for table, rows, count, fault in thread_map(partial(_parse, layout, positions), group):
+                if fault:
+                    raise DataError(f"{layout.path.name}, row {seen + fault[0]}{fault[1]}")
+                tables.append(table)
+                numbers.append(seen + rows)
+                seen += count
+                check_size(seen - layout.skip, len(positions))
     except (UnicodeError, pa.ArrowInvalid):
         raise DataError(_undecodable(layout.path)) from None
-    columns = [
-        pa.concat_arrays([b.slice(j * len(r), len(r)) for b, r in zip(batches, numbers, strict=True)])
-        for j in range(len(wanted))
-    ]
-    rows = np.concatenate(numbers)
-    for unnamed in columns[len(positions) :]:
-        if filled := [i for i, cell in enumerate(unnamed.to_pylist()) if cell.strip()]:
-            raise DataError(_ragged(layout, rows[filled[0]], layout.width))
-    return Cells(dict(zip(positions, columns, strict=False)), rows)
+    columns = (column.combine_chunks() for column in pa.concat_tables(tables).columns)
+    return Cells(dict(zip(positions, columns, strict=True)), np.concatenate(numbers))
 
 
 def _refuse_if_large(layout: _Layout, n_columns: int) -> None:
     """Count the lines first if there may be too many, so that a refusal allocates nothing."""
-    with pa.input_stream(layout.path) as stream:
+    with open_bytes(layout.path) as stream:
         size = layout.path.stat().st_size * (1 if stream.seekable() else _COMPRESSION_RATIO)
         most = min(LIMITS["participants"][0], LIMITS["cells"][0] // n_columns)
         if 2 * size / layout.row_bytes < most:
@@ -160,88 +180,78 @@ def _refuse_if_large(layout: _Layout, n_columns: int) -> None:
     check_size(lines, n_columns)
 
 
-class _Piece(NamedTuple):
-    """Some whole rows: their bytes, each one's end and number of fields, and their wanted cells."""
-
-    text: Bytes
-    ends: Ints
-    cells: pa.Array  # column after column
-
-
-def _batches(layout: _Layout, wanted: Ints) -> Iterator[tuple[pa.Array, Ints]]:
-    """Yield the wanted cells of some data rows, column after column, and those rows' numbers."""
-    cut = partial(_cut, ord(layout.delimiter), wanted)
-    buffer = mmap.mmap(-1, _LONGEST_ROW + _CHUNK_BYTES + 1)  # like a bytearray, but free until it is used
-    view = np.frombuffer(buffer, np.uint8)
-    held = seen = 0
-    with _utf8(layout.path, layout.encoding) as stream:
-        while held <= _LONGEST_ROW:
-            added = stream.readinto(memoryview(buffer)[held : held + _CHUNK_BYTES])
-            held += added
-            at = len(codecs.BOM_UTF8) if seen == 0 and buffer[: min(held, 3)] == codecs.BOM_UTF8 else 0
-            if not added:
-                buffer[held] = ord("\n")
-                held += 1
-            # A last CR waits for the next chunk, which may start with its LF.
-            stop = buffer.rfind(b"\n", 0, held) + 1 or buffer.rfind(b"\r", 0, held - 1) + 1
-            middle = max(buffer.rfind(b"\n", 0, stop // 2) + 1, at)
-            first, second = thread_map(
-                cut, [view[at:middle], view[middle:stop]], parallel=stop > _SAMPLE_BYTES
-            )
-            if (reached := at + sum(len(piece.text) for piece in first)) < middle:
-                second = cut(view[reached:stop])  # the line end in the middle was within quotes
-            for piece in first + second:
-                keep = _data_rows(layout, piece, seen)
-                cells = piece.cells if keep.all() else piece.cells.filter(np.tile(keep, len(wanted)))
-                yield cells, seen + 1 + np.flatnonzero(keep)
-                seen += len(keep)
-                at += len(piece.text)
-            held -= at
-            view[:held] = view[at : at + held]
-            if not added:
-                break
-    if held:
-        raise DataError(
-            f"{layout.path.name}, row {seen + 1}: a quotation mark is opened and never closed. "
-            "Remove it, or export the file again."
-        )
+def _chunks(layout: _Layout, size: int) -> Iterator[bytes]:
+    """The text under the header, cut at line ends that are not within quotes."""
+    with io.BufferedReader(_utf8(layout.path, layout.encoding)) as stream:
+        start = stream.read(size) + stream.readline()
+        chunk = b"".join(re.split(rb"\r\n?|\n", start, maxsplit=layout.skip)[layout.skip :])
+        chunk = chunk or stream.read(size) or b"\n"
+        while chunk:
+            pieces, quotes = [chunk], _count(chunk, b'"')
+            while len(pieces) <= _LINES_IN_A_CELL and (quotes % 2 or not pieces[-1].endswith(b"\n")):
+                pieces.append(stream.readline() or b"\n")
+                quotes += pieces[-1].count(b'"')
+            yield b"".join(pieces)
+            chunk = stream.read(size)
 
 
-def _cut(delimiter: int, wanted: Ints, text: Bytes) -> list[_Piece]:
-    """All the whole rows of `text`, which starts at the start of a row."""
-    capacity = max(_CELLS_PER_BATCH // len(wanted), 1)
-    bounds, ends = np.empty((capacity, len(wanted), 2), np.int32), np.empty((capacity, 2), np.intp)
-    kept, pieces = np.empty_like(text), []
-    while count := find_cells(text, delimiter, wanted, kept, bounds, ends):
-        cells = pa.StringArray.from_buffers(
-            count * len(wanted), *map(pa.py_buffer, gather(kept, bounds[:count]))
-        )
-        pieces.append(_Piece(text[: ends[count - 1, 0]], ends[:count].copy(), cells))
-        text = text[ends[count - 1, 0] :]
-    return pieces
+def _count(text: bytes, byte: bytes) -> int:
+    """Several times as fast as `text.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte))) if byte in text else 0
 
 
-def _data_rows(layout: _Layout, piece: _Piece, seen: int) -> Bools:
-    """Which of these rows are below the header and not blank. One with the wrong fields is refused."""
-    ends, fields = piece.ends.T
-    below = np.arange(len(ends)) >= layout.skip - seen
-    for i in np.flatnonzero(below & (fields != layout.width)):
-        line = piece.text[ends[i - 1] if i else 0 : ends[i]].tobytes()
-        if line.strip(b' \t\r\n\x1a"' + layout.delimiter.encode()):
-            raise DataError(_ragged(layout, seen + 1 + int(i), fields[i]))
-    return below & (fields == layout.width)
+def _parse(layout: _Layout, positions: list[int], text: bytes) -> tuple[pa.Table, Ints, int, tuple | None]:
+    """A chunk's cells, their rows' numbers in it, its count of rows, and its first faulty row and why."""
+    text = _single_spaced(text) if layout.delimiter == " " else text
+    odd: list[pyarrow.csv.InvalidRow] = []
+    table = _split_rows(layout, text, layout.width, positions, odd.append)
+    count = table.num_rows + len(odd)
+    rows = np.setdiff1d(np.arange(count) + 1, [row.number for row in odd])
+    if count != _count(text, b"\n"):  # some row spans lines: ask for too many fields, to see each row's text
+        _split_rows(layout, text, layout.width + 1, [0], odd.append)
+    faults = [(row.number, why) for row in odd if (why := _fault(layout, row.text, row.actual_columns))]
+    return table, rows, count, min(faults, default=None)
 
 
-def _ragged(layout: _Layout, row: int, fields: int) -> str:
-    place = f"{layout.path.name}, row {row}, has {fields:,} field{'s' * int(fields != 1)}"
-    if fields == layout.width:
-        return (
-            f"{place}, but the header in row {layout.skip} names {len(layout.header):,}. Name every column "
-            "(in R, write with row.names = FALSE), and put quotes round values that hold the separator."
-        )
+def _split_rows(layout: _Layout, text: bytes, width: int, positions: list[int], misfit: Callable) -> pa.Table:
+    """The cells, as text, of the rows that have `width` fields. `misfit` is called with each other row."""
+    names = _numbered(width)
+    wanted = {names[j]: pa.string() for j in positions}
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(text),
+        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.delimiter,
+            escape_char="\\" if layout.escaped else False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: misfit(row) or "skip",
+        ),
+        pyarrow.csv.ConvertOptions(
+            include_columns=list(wanted), column_types=wanted, null_values=[""], strings_can_be_null=True
+        ),
+    )
+
+
+@cache
+def _numbered(width: int) -> list[str]:
+    return [str(j) for j in range(width)]
+
+
+def _fault(layout: _Layout, text: str, fields: int) -> str:
+    """What is wrong with a row, if anything. A blank one is no fault."""
+    lines = text.rstrip("\r\n").splitlines()
+    mark = re.escape(layout.delimiter)
+    unquoted = (re.sub(f'(?<![^{mark}])"[^"]*"(?![^{mark}])', "", line) for line in lines if line)
+    whole_rows = sum(line.count(layout.delimiter) >= layout.width - 1 for line in unquoted)
+    if len(lines) > 1 and (whole_rows > 1 or fields != layout.width):
+        return ": a quotation mark is opened and runs on into the next rows. Remove it, or export again."
+    if fields == layout.width or not text.strip(' \t\r\n\x1a"' + layout.delimiter):
+        return ""
     cause = (
         "Remove any notes below the table, and check that the file was not cut short"
         if fields < layout.width
         else "Remove any stray separator, and put quotes round values that hold one"
     )
-    return f"{place}, where {layout.width:,} are expected, so its cells may have shifted. {cause}."
+    found = counted(fields, "field")
+    return f", has {found}, where {layout.width:,} are expected, so its cells may have shifted. {cause}."

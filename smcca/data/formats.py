@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.dataset
 
-from smcca.data.source import Cells, Source, check_size, find_header, names_key, plain
+from smcca.data.delimited import open_bytes
+from smcca.data.source import Cells, Source, check_size, header_of, names_key, plain
 from smcca.errors import DataError
 
 STATISTICAL_READERS = {
@@ -28,16 +29,32 @@ _HEADER_ROWS = 40
 
 
 def open_parquet(path: Path) -> Source:
-    with pq.ParquetFile(path) as file:
-        names, n_rows = file.schema_arrow.names, file.metadata.num_rows
+    """A file, or a folder of parts. What pandas records of its index and categories is honoured."""
+    parts = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+    n_rows, about = parts.count_rows(), parts.schema.pandas_metadata or {}
+    indexes = about.get("index_columns", [])
+    ranges = {  # pandas does not store consecutive IDs, but their range
+        index["name"] or "__index_level_0__": np.arange(index["start"], index["stop"], index["step"])
+        for index in indexes
+        if isinstance(index, dict) and path.is_file() and index["name"] not in parts.schema.names
+    }
+    ranges = {name: ids for name, ids in ranges.items() if len(ids) == n_rows}
+    kinds = {each["field_name"]: each["metadata"] for each in about.get("columns", [])}
+    names = sorted([*ranges, *parts.schema.names], key=lambda name: name not in [*ranges, *indexes])
 
     def read(positions: list[int]) -> Cells:
         check_size(n_rows, len(positions))
-        with pq.ParquetFile(path) as file:
-            table = file.read([names[j] for j in positions])
-        return Cells({j: table[names[j]].combine_chunks() for j in positions}, np.arange(n_rows) + 1)
+        table = parts.to_table([names[j] for j in positions if names[j] not in ranges])
+        stored = dict(zip(table.column_names, table.columns, strict=True))
 
-    # pandas stores an unnamed index as a column, which is no variable.
+        def cells(name: str) -> pa.Array:
+            if name in ranges:
+                return pa.array(ranges[name])
+            kind, array = kinds.get(name) or {}, stored[name].combine_chunks()
+            return array.dictionary_encode() if kind.get("ordered") is False else array
+
+        return Cells({j: cells(names[j]) for j in positions}, np.arange(n_rows) + 1)
+
     return Source(path.name, ["" if n.startswith("__index_level_") else n.strip() for n in names], read)
 
 
@@ -48,7 +65,7 @@ def open_statistical(path: Path, suffix: str, encoding: str | None) -> Source:
     def load(**options: Any) -> tuple[dict[str, list], Any]:
         file: Any = str(path)
         if path.suffix.lower() != suffix:
-            with pa.input_stream(path) as stream:
+            with open_bytes(path) as stream:
                 file = io.BytesIO(stream.read())
         return reader(file, encoding=encoding, output_format="dict", **options)
 
@@ -62,29 +79,33 @@ def open_statistical(path: Path, suffix: str, encoding: str | None) -> Source:
         return Cells(columns, np.arange(len(columns[positions[0]])) + 1)
 
     labels = {name: label for name, label in about.column_names_to_labels.items() if label}
-    return Source(path.name, names, read, labels)
+    levels = {
+        name: {str(code): label for code, label in named.items()}
+        for name, named in about.variable_value_labels.items()
+    }
+    return Source(path.name, names, read, labels, levels)
 
 
 def open_excel(path: Path, keys: Collection[str], sheet: str | None) -> Source:
     with _workbook(path) as book:
         tops = {page.title: _top_rows(page) for page in book.worksheets}
     filled = [title for title, rows in tops.items() if any(map(any, rows))]
-    keyed = [title for title in filled if names_key(tops[title][find_header(tops[title], keys)], keys)]
+    keyed = [title for title in filled if names_key(header_of(tops[title], keys)[0], keys)]
     title = _choose_sheet(path, filled if sheet else keyed or filled, sheet)
-    at = find_header(tops[title], keys)
-    header = [name.strip() for name in tops[title][at]]
+    header, above = header_of(tops[title], keys)
+    header += [""] * (max(map(len, tops[title])) - len(header))
 
     def read(positions: list[int]) -> Cells:
         columns: dict[int, list[str]] = {j: [] for j in positions}
         with _workbook(path) as book:
             book[title].reset_dimensions()
-            for row in book[title].iter_rows(min_row=at + 2, max_col=len(header), values_only=True):
+            for row in book[title].iter_rows(min_row=above + 1, max_col=len(header), values_only=True):
                 for j, column in columns.items():
                     column.append(_cell_text(row[j]))
-        arrays = {j: pa.array(column, pa.large_string()) for j, column in columns.items()}
-        return Cells(arrays, np.arange(len(arrays[positions[0]])) + at + 2)
+        arrays = {j: pa.array(column, pa.string()) for j, column in columns.items()}
+        return Cells(arrays, np.arange(len(arrays[positions[0]])) + above + 1)
 
-    return Source(path.name, header, read)
+    return Source(path.name, header, read, typed=False)
 
 
 @contextmanager

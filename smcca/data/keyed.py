@@ -1,207 +1,202 @@
-"""A table's rows by participant, and its variables with codes for "missing" taken out."""
+"""A table's rows with their IDs, and its columns with one cell for each participant."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from smcca.arrays import Floats
+from smcca.arrays import Bools, Ints
 from smcca.cohort.ids import canonical_ids
 from smcca.data.cells import Column, decimal_mark
 from smcca.data.ledger import Ledger
-from smcca.data.selection import Header, Variable, matches
+from smcca.data.selection import Header, Variable
 from smcca.data.source import plain
-from smcca.data.spec import ConfoundsSpec, SourceSpec
-from smcca.data.ukbiobank.codes import codes_of_labels, coding_of, labels_of
 from smcca.errors import DataError
 
-_MISSING_WORD = float(np.finfo(float).min)  # stands for a word of `missing_codes` until it is counted
-_LIKE_A_NUMBER = re.compile(r"\W{0,3}\d")  # such as 12%, <0.5 or a date
-_MOST_NUMBERED_CATEGORIES = 20
-_CATEGORIES = (
-    "If it means missing, add it to `missing_codes`; list a column of categories under `categorical`."
-)
 _SUMMARY = r"(?i)(grand |sub-? ?)?totals?\b.*|(sum|mean|average|median|summe|gesamt)\b\W*"
-_EXPORT_CODES = (
-    "Export this field as codes, not labels; if the label means missing, add it to `missing_codes`."
-)
+_DESCRIPTION_ROWS = 3
 
 
 @dataclass(frozen=True)
 class Keyed:
-    """The columns read from one table, by their position in its header, with a row per participant."""
+    """The columns read from one table, by their position in its header. An ID may have several rows."""
 
     ids: pd.Index
+    key: Column
     columns: dict[int, Column]
-    mark: str
+
+    def of(self, variable: Variable) -> list[Column]:
+        return [self.columns[j] for j in variable.positions]
 
 
-def read_keyed(header: Header, positions: Collection[int], mark: str | None, ledger: Ledger) -> Keyed:
-    """Read the ID and `positions`. Rows without an ID are dropped and counted; a repeated ID is refused."""
-    source = header.source
-    cells = source.read(sorted({header.id, *positions}))
-    columns = {j: Column(source.name, source.header[j], cells.columns[j], cells.rows) for j in cells.columns}
-    key = columns[header.id]
-    ids = identifiers(key)
-    keep = _participant_rows(key, ids, [columns[j] for j in positions], ledger)
-    if len(keep) < len(ids):
-        ids = ids[keep]
-        columns = {j: replace(c, cells=c.cells.take(keep), rows=c.rows[keep]) for j, c in columns.items()}
-    if ids.empty:
+def read_keyed(
+    header: Header, positions: Collection[int], mark: str | None, whole: bool, alone: bool, ledger: Ledger
+) -> Keyed:
+    """Read the ID and `positions`. Rows that are not participants' are dropped and counted.
+
+    `whole` says that every column is wanted, and `alone` that nothing else is joined to this table.
+    """
+    source, names = header.source, header.source.header
+    if header.id is None and not alone:
+        raise header.no_id()
+    labelled = [j for j, name in enumerate(names) if name] or [0]
+    start = labelled[0] if whole else labelled[-1] if source.delimiter else len(names)
+    unnamed = [j for j in range(start + 1, len(names)) if not names[j]]
+    cells = source.read(sorted({header.id or 0, *positions, *unnamed}))
+    columns = {j: Column(source.name, names[j], cells.columns[j], cells.rows) for j in cells.columns}
+    for j in unnamed:
+        if (filled := np.flatnonzero(pd.notna(columns[j].text()))).size:
+            raise DataError(
+                f"{source.name}, row {cells.rows[filled[0]]}, has a value in column {j + 1}, which has no "
+                "name. Name every column (in R, write with row.names = FALSE), and put quotes round values "
+                "that hold the separator."
+            )
+    numbered = Column(source.name, "", pa.array(np.arange(len(cells.rows))), cells.rows)
+    key = numbered if header.id is None else columns[header.id]
+    ids = key.identifiers()
+    values = [columns[j] for j in positions if j != header.id]
+    keep = _participant_rows(key, ids, values, ledger)
+    if not len(keep):
         raise DataError(f"{source.name} has a header but no participants. Export it again.")
-    mark = mark or decimal_mark([columns[j] for j in positions if j != header.id], source.semicolons)
-    ids = _ungrouped(ids, columns[header.id], mark).rename(key.name)
-    if ids.has_duplicates:
-        repeated = ids[ids.duplicated()][0]
-        first, second = columns[header.id].rows[ids == repeated][:2]
+    if len(keep) < len(ids):
+        ids, key, columns = ids[keep], key.take(keep), {j: c.take(keep) for j, c in columns.items()}
+    if not (header.id_name or alone or any(name == "" or name == key.name for name in header.id_names)):
+        _refuse_row_numbers(key)
+    mark = mark or decimal_mark([columns[j] for j in positions if j != header.id], source.delimiter == ";")
+    if mark != key.mark:
+        key, columns = replace(key, mark=mark), {j: replace(c, mark=mark) for j, c in columns.items()}
+    ids = ids if source.typed or header.id is None else _ungrouped(ids, key)
+    return Keyed(ids.rename(header.id_name or "id"), key, columns)
+
+
+def _refuse_row_numbers(key: Column) -> None:
+    numbers, words = key.parse()
+    if not words and (np.diff(numbers) > 0).all() and numbers[0] <= len(numbers):
         raise DataError(
-            f"The ID {repeated} is repeated in {source.name}, in rows {first} and {second}. Keep one row per "
-            "participant: choose one visit, or give each visit its own columns."
+            f"The first column of {key.file} has no name and counts the rows, so it may not match other "
+            'tables. Set `id` to the ID column, or to "" if those numbers are the IDs.'
         )
-    return Keyed(ids, columns, mark)
 
 
-def _ungrouped(ids: pd.Index, key: Column, mark: str) -> pd.Index:
+def _ungrouped(ids: pd.Index, key: Column) -> pd.Index:
     """A spreadsheet may format whole-number IDs like any other number, as 62,161 or 62161,0."""
     text = pd.Index(key.text())
-    if text.str.contains(r"[^\d.]" if mark == "." else r"\D").any() and key.share_of_numbers(mark) == 1:
-        numbers = key.numbers(mark)
-        if ((numbers % 1 == 0) & (numbers < 1e15)).all() and not text.str.contains(r"^0\d|[A-Za-z]").any():
+    marked = text.str.contains(r"[^\d.]" if key.mark == "." else r"\D").any()
+    if marked and not text.str.contains(r"^0\d|[A-Za-z]").any():
+        numbers = key.parse()[0]
+        if ((numbers % 1 == 0) & (numbers < 1e15)).all():
             return canonical_ids(pd.Index(numbers))
     return ids
 
 
-def identifiers(column: Column) -> pd.Index:
-    """IDs of participants, families or sites, in one spelling. A missing one is ""."""
-    if pa.types.is_floating(column.cells.type):  # as text, Arrow would write a long one as 1.2e+10
-        return canonical_ids(pd.Index(np.asarray(column.cells, dtype=float)))
-    return canonical_ids(pd.Index(column.text()))
+def unlike_ids(ids: pd.Index) -> Bools:
+    """Those that are words or phrases, where most are not."""
+    kinds = (np.asarray(ids.str.contains(kind)) for kind in (r"^#|[^\W\d]{2}.*\s", r"^\D+$"))
+    return np.any([kind & (2 * kind.sum() < len(ids)) for kind in kinds], axis=0)
 
 
-def _participant_rows(key: Column, ids: pd.Index, columns: list[Column], ledger: Ledger) -> np.ndarray:
-    """All rows but blank ones, notes and those with no ID. A totals row or a second header is refused."""
+def _participant_rows(key: Column, ids: pd.Index, columns: Sequence[Column], ledger: Ledger) -> Ints:
+    """All but blank rows, notes, descriptions and rows with no ID. Totals or a second header are refused."""
     absent = np.asarray(ids == "")
-    wordy = np.asarray(ids.str.contains(r"^#|[^\W\d]{2}.*\s|^\D+$"))
-    odd = np.flatnonzero(absent | (wordy & (2 * wordy.sum() < len(ids))))
-    filled = np.zeros(len(odd), bool)
+    odd = np.flatnonzero(absent | unlike_ids(ids))
+    absent, filled = absent[odd], np.zeros(len(odd), bool)
+    describes = ~absent & (odd == np.arange(len(odd))) & (odd < _DESCRIPTION_ROWS)
     for column in columns if len(odd) else ():
-        if column is not key:
-            filled |= pd.notna(replace(column, cells=column.cells.take(odd)).text())
-    for i in odd[filled & ~absent[odd]]:
+        some = column.take(odd)
+        if some.cells.null_count < len(odd):
+            filled |= pd.notna(some.text())
+            describes &= np.isnan(some.parse()[0]) if describes.any() else False
+    describes &= filled
+    for i in odd[filled & ~absent & ~describes]:
         if re.fullmatch(_SUMMARY, ids[i]) or plain(ids[i]) == plain(key.name):
             raise DataError(
                 f"{key.place(i)}: {ids[i]!r} marks a summary or a header, not a participant. Remove that row."
             )
-    nameless = (filled & absent[odd]).sum()
-    ledger.add(key.file, "rows", nameless, "Values but no ID")
-    ledger.add(key.file, "rows", (~filled & ~absent[odd]).sum(), "A note in place of an ID, and no values")
-    if nameless:
+    ledger.add(key.file, "rows", describes.sum(), "Descriptions under the header")
+    ledger.add(key.file, "rows", (filled & absent).sum(), "Values but no ID")
+    ledger.add(key.file, "rows", (~filled & ~absent).sum(), "A note in place of an ID, and no values")
+    if (filled & absent).any():
         ledger.notices.append(f"Rows of {key.file} that have values but no ID were left out.")
-    return np.setdiff1d(np.arange(len(ids)), odd[~filled | absent[odd]])
+    return np.setdiff1d(np.arange(len(ids)), odd[~filled | absent | describes])
 
 
-@dataclass(frozen=True)
-class Reader:
-    """Gives one part of a params file its variables, and counts the cells that codes make missing."""
+class Rows:
+    """The rows that one part of a study takes from each of its tables, arranged by participant.
 
-    table: Keyed
-    spec: SourceSpec
-    name: str
-    ledger: Ledger
+    An ID may be repeated within a table only with `repeats`. Wherever a participant has several cells for one
+    variable, those that are not blank must agree.
+    """
 
-    def numbers(self, variable: Variable) -> Floats:
-        """The variable as amounts: the mean of a participant's readings, if it has several."""
-        readings = [self._amounts(variable, j) for j in variable.positions]
-        return (
-            readings[0] if len(readings) == 1 else pd.DataFrame(np.array(readings).T).mean(axis=1).to_numpy()
+    def __init__(
+        self, part: str, tables: Mapping[Header, Keyed], taken: Mapping[Header, Bools], repeats: bool
+    ) -> None:
+        self.part, self.tables = part, tables
+        first, *others = (tables[header].ids[rows] for header, rows in taken.items())
+        self.ids = first.append(others).unique().rename(first.name)
+        self.layers: dict[Header, list[Ints]] = {}  # each participant's first row, their second...; or -1
+        self._in_order = set()
+        for header, rows in taken.items():
+            at, who = np.flatnonzero(rows), self.ids.get_indexer(tables[header].ids[rows])
+            turn = pd.Series(who).groupby(who).cumcount().to_numpy()
+            if turn.any() and not repeats:
+                again = np.argmax(turn)
+                lines = tables[header].key.rows[at[who == who[again]]]
+                raise self._repeated(who[again], lines[0], lines[1], header)
+            layers = np.full((turn.max(initial=0) + 1, len(self.ids)), -1)
+            layers[turn, who] = at
+            self.layers[header] = list(layers)
+            if np.array_equal(layers, [np.arange(len(rows))]):
+                self._in_order.add(header)
+        every = [layer >= 0 for layers in self.layers.values() for layer in layers]
+        self._overlap = bool((np.sum(every, axis=0) > 1).any())
+
+    def columns(self, variables: Sequence[Variable]) -> list[Column]:
+        """A variable's readings, from whichever of its files and rows have them."""
+        if len(variables) == 1 and variables[0].header in self._in_order:
+            return self.tables[variables[0].header].of(variables[0])
+        readings: dict[int, list[tuple[Column, Ints]]] = {}
+        for variable in variables:
+            for k, column in enumerate(self.tables[variable.header].of(variable)):
+                readings.setdefault(k, []).extend(
+                    (column.take(at), at) for at in self.layers[variable.header]
+                )
+        return [self._merged(pieces, variables[0].header) for pieces in readings.values()]
+
+    def _merged(self, pieces: Sequence[tuple[Column, Ints]], header: Header) -> Column:
+        merged = pieces[0][0]
+        for column, at in pieces[1:]:
+            ours, theirs = merged.cells, column.cells
+            if self._overlap or ours.type != theirs.type or merged.mark != column.mark:
+                ours, theirs = (_with_points(each) for each in (merged, column))
+                merged = replace(merged, mark=".")
+                for i in np.flatnonzero(pc.not_equal(ours, theirs).fill_null(False)).tolist():
+                    if len(canonical_ids(pd.Index([ours[i].as_py(), theirs[i].as_py()])).unique()) > 1:
+                        if column.file == merged.file:
+                            raise self._repeated(i, merged.rows[i], column.rows[i], header)
+                        raise DataError(
+                            f"{self.part}: {merged.place(i)} and {column.place(i)} give one participant "
+                            "different values. Leave the column out of one file, or rename it."
+                        )
+            rows = np.where(np.asarray(ours.is_null()) & (at >= 0), column.rows, merged.rows)
+            file = merged.file if column.file in merged.file else f"{merged.file} or {column.file}"
+            merged = replace(merged, file=file, cells=pc.coalesce(ours, theirs), rows=rows)
+        return merged
+
+    def _repeated(self, who: int, first: int, second: int, header: Header) -> DataError:
+        return DataError(
+            f"{self.part}: The ID {self.ids[who]} is repeated in {header.source.name}, in rows {first} and "
+            f"{second}. Keep one row per participant. If they are visits, choose one for this part, as in "
+            "`filters: [{column: visit, keep: baseline}]`."
         )
 
-    def is_numeric(self, variable: Variable) -> bool:
-        """Whether it is meant as numbers, so that text in it is a mistake and not a category."""
-        column = self._column(variable, variable.positions[0])
-        if column.share_of_numbers(self.table.mark) > 0.5:
-            return True
-        spellings = set(column.text()) - {None}
-        return sum(bool(_LIKE_A_NUMBER.match(text)) for text in spellings) > _MOST_NUMBERED_CATEGORIES
 
-    def answers(self, variable: Variable, j: int) -> Floats:
-        """One column's numbers as they were coded, with NaN for the codes that mean missing."""
-        values = self._column(variable, j).numbers(self.table.mark)
-        codes = [_MISSING_WORD if n is None else n for n in map(as_number, self._missing_codes(variable))]
-        self._blank(values, codes, "Listed in missing_codes")
-        if variable.field is not None:
-            self._blank(
-                values, coding_of(variable.field, values).no_answer, "A UK Biobank code for no answer"
-            )
-        return values
-
-    def categories(self, variable: Variable) -> pd.Series:
-        """The variable as text. Spellings that differ only in case, padding or a full stop are one."""
-        column = self._column(variable, variable.positions[0])
-        if variable.field is not None and column.share_of_numbers(self.table.mark) == 1:
-            codes = pd.Series(self.answers(variable, variable.positions[0]), self.table.ids)
-            labels = labels_of(variable.field)
-            return codes.map({code: labels.get(code, f"{code:.15g}") for code in codes.dropna().unique()})
-        text = self.identifiers(variable)
-        spellings: dict[str, str] = {}
-        by_count = text.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-        return text.map(
-            {word: spellings.setdefault(plain(word).removesuffix("."), word) for word in by_count}
-        )
-
-    def identifiers(self, variable: Variable) -> pd.Series:
-        """The variable as text, spelled as IDs are."""
-        text = pd.Series(identifiers(self.table.columns[variable.positions[0]]), self.table.ids)
-        missing = {plain(code) for code in canonical_ids(pd.Index(self._missing_codes(variable)))}
-        if variable.field is not None:
-            no_answer = coding_of(variable.field, np.empty(0)).no_answer
-            words = codes_of_labels(variable.field)
-            missing |= {word for word, code in words.items() if np.isnan(code) or code in no_answer}
-            missing |= {f"{code:.15g}" for code in no_answer}
-        coded = text.isin([word for word in text.unique() if plain(word) in missing])
-        self.ledger.add(self.name, "cells", coded.sum(), "A code for missing")
-        return text.mask(coded | (text == ""))
-
-    def _amounts(self, variable: Variable, j: int) -> Floats:
-        values = self.answers(variable, j)
-        if variable.field is not None:
-            amounts = coding_of(variable.field, values).amounts
-            coded = np.isin(values, list(amounts))
-            values[coded] = [amounts[code] for code in values[coded]]
-            reason = "Kept, with a UK Biobank code changed to its amount (less than one is 0.5, none is 0)"
-            self.ledger.add(self.name, "cells", coded.sum(), reason)
-        return values
-
-    def _column(self, variable: Variable, j: int) -> Column:
-        column = self.table.columns[j]
-        words = dict.fromkeys(map(plain, self._missing_codes(variable)), _MISSING_WORD)
-        if variable.field is None:
-            advice = _CATEGORIES if isinstance(self.spec, ConfoundsSpec) else column.advice
-            return replace(column, words=words, advice=advice)
-        return replace(column, words=codes_of_labels(variable.field) | words, advice=_EXPORT_CODES)
-
-    def _missing_codes(self, variable: Variable) -> list[str]:
-        codes = self.spec.missing_codes
-        if not isinstance(codes, Mapping):
-            return codes
-        return [code for pattern in codes if self.is_called(variable, pattern) for code in codes[pattern]]
-
-    def is_called(self, variable: Variable, pattern: str) -> bool:
-        names = [variable.name, self.table.columns[variable.positions[0]].name, str(variable.field or "")]
-        return any(matches(pattern, name) for name in names if name)
-
-    def _blank(self, values: Floats, codes: Collection[float], reason: str) -> None:
-        if codes:
-            coded = np.isin(values, list(codes))
-            values[coded] = np.nan
-            self.ledger.add(self.name, "cells", coded.sum(), reason)
-
-
-def as_number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None
+def _with_points(column: Column) -> pa.Array:
+    """The cells as text in which numbers have decimal points, so that files of any format compare."""
+    if column.mark == ".":
+        return column.strings()
+    numbers = pa.array(column.parse()[0], from_pandas=True)
+    return pc.coalesce(numbers.cast(pa.string()), column.strings())

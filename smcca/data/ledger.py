@@ -18,9 +18,6 @@ class Ledger:
         if count or unit == "participants":
             self._counts[source, unit, reason] += int(count)
 
-    def absorb(self, other: "Ledger") -> None:
-        self._counts.update(other._counts)
-
     def table(self) -> pd.DataFrame:
         rows = [(source, unit, count, reason) for (source, unit, reason), count in self._counts.items()]
         return pd.DataFrame(rows, columns=["source", "unit", "count", "reason"]).astype({"count": int})

@@ -1,286 +1,266 @@
-"""From a params file's account of a study to its tables. Each file is read once, whoever asks for it."""
+"""From a params file's account of a study to a Cohort. Each file is read once, whoever asks for it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+import re
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from smcca.arrays import Floats
 from smcca.cohort.cohort import Cohort, Origin
+from smcca.cohort.misleading import MEASURED, is_identifier
 from smcca.data import nhanes, synthetic
-from smcca.data.confounds import build_confounds, choose_confounds
-from smcca.data.keyed import Reader, read_keyed
+from smcca.data.confounds import white_british, with_terms
+from smcca.data.filters import Filters
+from smcca.data.keyed import Rows
 from smcca.data.ledger import Ledger
-from smcca.data.participants import describe_filter, passing, read_withdrawn, refuse_lost_zeros
-from smcca.data.selection import Header, Variable, choose_variables
-from smcca.data.sentinels import sentinel_notices
+from smcca.data.matrices import read_array
+from smcca.data.participants import not_withdrawn
+from smcca.data.parts import Part, read_parts
+from smcca.data.selection import Variable
+from smcca.data.sentinels import CODES, Suspects
 from smcca.data.source import plain
-from smcca.data.spec import (
-    BlockSpec,
-    ColumnSpec,
-    ConfoundsSpec,
-    FilterSpec,
-    GroupingSpec,
-    OutcomesSpec,
-    SourceSpec,
-    StudySpec,
-    field_range,
-)
+from smcca.data.spec import BlockSpec, ConfoundsSpec, StudySpec
 from smcca.data.study import Study
-from smcca.data.tables import open_table, read_table
+from smcca.data.tables import read_table
 from smcca.data.ukbiobank import presets
-from smcca.data.ukbiobank.names import ID_COLUMNS
+from smcca.data.variables import Decoder
 from smcca.errors import DataError
-from smcca.limits import check_limit
-from smcca.threads import thread_map
+from smcca.progress import progress
+from smcca.settings.files import read_part
 
-Variables = Mapping[str, Variable]
+Table = TypeVar("Table", pd.DataFrame, pd.Series)
 
-_COLUMNS_PER_TASK = 32
-
-
-class _Place(NamedTuple):
-    """Parts of a params file that agree on all of this share one reading."""
-
-    file: Path | None
-    id: str | None
-    sheet: str | None
-    encoding: str | None
-    decimal: str | None
-
-    @classmethod
-    def of(cls, part: SourceSpec, study: StudySpec) -> "_Place":
-        file = part.file or study.file
-        sheet = part.sheet or (study.sheet if file == study.file else None)
-        return cls(
-            file, part.id or study.id, sheet, part.encoding or study.encoding, part.decimal or study.decimal
-        )
+_BOOKKEEPING = re.compile(r"Unnamed: [\d.]+|\.\.\.\d+|#?[FI]ID")  # of pandas, R and PLINK
+_ROW_NAMES = re.compile(r"X(\.\d+)?|V1|index|level_0")  # which measurements are called too
+_FEWEST_LEVELS_OF_AN_ID = 20
 
 
-def load_study(spec: StudySpec) -> Cohort:
-    """Read the blocks, confounds, groups and sites, less withdrawn and filtered participants."""
-    blocks = {name: _with_preset(block) for name, block in spec.blocks.items()}
-    spec = spec.model_copy(update={"blocks": blocks})
-    ledger = Ledger()
-    readers, chosen = _read(spec, ledger)
-    listed, ids = _participants(spec, readers, chosen, ledger)
+def load_study(study: StudySpec | Path | str) -> Cohort:
+    """Read a study's tables, less withdrawn and filtered participants.
 
-    def kept(table: pd.DataFrame) -> pd.DataFrame:
-        return table if len(ids) == len(listed) else table[table.index.isin(ids)]
+    Parameters
+    ----------
+    study : path, str or StudySpec
+        A params file, the name of a shipped one, or the data settings of one.
 
-    def typed(table):  # type: ignore[no-untyped-def]
-        return table.set_axis(table.index.astype("int64")) if whole else table
+    Returns
+    -------
+    Cohort
+        With the study's `transform` and `adjust`. Its `ledger` counts what was left out, and why.
 
-    def grouping(name: str) -> pd.Series | None:
-        if name not in readers:
-            return None
-        read = readers[name].categories if name == "sites" else readers[name].identifiers
-        first, *others = (read(variable) for variable in chosen[name].values())
-        return typed((first.str.cat(others, sep=" / ") if others else first).reindex(ids).rename(name))
-
-    whole = listed.str.fullmatch(r"0|-?[1-9]\d{0,17}").all()
-    confounds = weights = None
-    if spec.confounds:
-        confounds = typed(kept(build_confounds(readers["confounds"], spec.confounds, chosen["confounds"])))
-    if spec.weights:
-        reader = readers["weights"]
-        weights = typed(pd.Series(reader.numbers(*chosen["weights"].values()), reader.table.ids).reindex(ids))
-    others = {}
-    for part in (part for part in readers if part.startswith(("outcomes", "compare"))):
-        for name, variable in chosen[part].items():
-            reader = readers[part]
-            if part == "outcomes" and reader.is_numeric(variable):
-                others[name] = pd.Series(reader.numbers(variable), reader.table.ids).reindex(ids)
-            elif name not in others:
-                others[name] = reader.categories(variable).reindex(ids).astype("category")
-    tables = {
-        name: typed(kept(_block(readers[f"blocks.{name}"], chosen[f"blocks.{name}"]))) for name in blocks
-    }
-    files = [part.file or spec.file or _example_file(spec) for part in spec.sources().values()]
-    return Study(
-        tables,
-        confounds,
-        groups=grouping("groups"),
-        sites=grouping("sites"),
-        weights=weights,
-        strata=grouping("strata"),
-        labels=_labels(spec, chosen),
-        transform={name: block.transform or spec.transform for name, block in blocks.items()},
-        adjust=spec.confounds.adjust if spec.confounds else "auto",
-        others=typed(pd.DataFrame(others)) if others else None,
-        origin=Origin(
-            n_listed=len(listed),
-            block_labels={name: block.label or name for name, block in blocks.items()},
-            inputs=[path for path in dict.fromkeys([*files, *spec.withdrawn, _labels_file(spec)]) if path],
-            ledger=ledger.table(),
-            notices=ledger.notices,
-            credit={None: "", "nhanes": nhanes.CREDIT, "synthetic-ukbiobank": synthetic.CREDIT}[spec.example],
-            synthetic=spec.example == "synthetic-ukbiobank",
-        ),
-    )
+    Examples
+    --------
+    >>> import smcca
+    >>> cohort = smcca.load_study("nhanes")
+    >>> list(cohort.blocks["lipids"])
+    ['LBDHDD', 'LBXTC']
+    """
+    spec = study if isinstance(study, StudySpec) else read_part(study, StudySpec)
+    spec = spec.model_copy(update={"blocks": {name: _with_preset(b) for name, b in spec.blocks.items()}})
+    return _Loader(spec).cohort()
 
 
 def _with_preset(block: BlockSpec) -> BlockSpec:
     if block.preset is None:
         return block
     preset = (presets.BLOCKS | nhanes.BLOCKS)[block.preset]
-    given = block.model_dump(exclude_defaults=True)
+    given = {name: getattr(block, name) for name in block.model_dump(exclude_defaults=True)}
     if block.columns or block.fields:
         given = {"columns": [], "fields": []} | given
     return preset.model_copy(update=given)
 
 
-def _example_file(spec: StudySpec) -> Path | None:
-    return nhanes.data_file() if spec.example == "nhanes" else None
-
-
-def _labels_file(spec: StudySpec) -> Path | None:
-    return spec.labels if isinstance(spec.labels, Path) else None
-
-
-def _read(spec: StudySpec, ledger: Ledger) -> tuple[dict[str, Reader], dict[str, Variables]]:
-    """Choose every part's columns from the headers, so that a mistake is found before any long read."""
-    parts = spec.sources()
-    places = {name: _Place.of(part, spec) for name, part in parts.items()}
-    headers = {place: _open(spec, place) for place in dict.fromkeys(places.values())}
-    chosen = {name: _choose(name, part, headers[places[name]], ledger) for name, part in parts.items()}
-    check_limit("variables", sum(len(chosen[f"blocks.{name}"]) for name in spec.blocks))
-    readers: dict[str, Reader] = {}
-    for place, header in headers.items():
-        users = [name for name in parts if places[name] == place]
-        positions = {j for name in users for variable in chosen[name].values() for j in variable.positions}
-        try:
-            table = read_keyed(header, sorted(positions), place.decimal, ledger)
-        except DataError as error:
-            raise DataError(f"{', '.join(users)}: {error}") from None
-        readers |= {name: Reader(table, parts[name], _short(name), ledger) for name in users}
-    return readers, chosen
-
-
-def _short(name: str) -> str:
-    return name.removeprefix("blocks.")
-
-
-def _open(spec: StudySpec, place: _Place) -> Header:
-    ukbiobank = any(block.fields for block in spec.blocks.values())
-    ukbiobank |= bool(spec.confounds and spec.confounds.preset)
-    if place.file:
-        keys = [place.id] if place.id and place.id not in ID_COLUMNS else ID_COLUMNS
-        return Header(open_table(place.file, keys, place.sheet, place.encoding), place.id, ukbiobank)
-    source = nhanes.source() if spec.example == "nhanes" else synthetic.source(spec.synthetic_participants)
-    return Header(source, source.header[0], ukbiobank)
-
-
-def _choose(name: str, part: SourceSpec, header: Header, ledger: Ledger) -> Variables:
-    if isinstance(part, BlockSpec):
-        chosen = _choose_block(_short(name), part, header, ledger)
-    elif isinstance(part, ConfoundsSpec):
-        chosen = choose_confounds(header, part)
-    elif isinstance(part, OutcomesSpec):
-        chosen = {variable.name: variable for variable in choose_variables(header, part)[0]}
-    elif isinstance(part, GroupingSpec):
-        chosen = {column: header.named(column) for column in part.column}
-    else:
-        assert isinstance(part, ColumnSpec)
-        chosen = {part.column: header.named(part.column)}
-        if isinstance(part, FilterSpec) and chosen[part.column].positions == (header.id,):
-            raise DataError(
-                "A filter on the ID column would copy IDs into the report. List them in a `withdrawn` file."
-            )
-    if not chosen:
-        raise DataError(
-            f"{name} takes no column from {header.source.name}. Check the file and the choice of columns."
+class _Loader:
+    def __init__(self, spec: StudySpec) -> None:
+        self.spec, self.ledger, self.suspects = spec, Ledger(), Suspects()
+        self.labels: dict[str, str] = {}
+        self.nodes: dict[str, list[str]] = {}
+        self.parts, tables = read_parts(spec, self.ledger)
+        headers = [header for part in self.parts.values() if part.enrols for header in part.headers]
+        self.listed = tables[headers[0]].ids.append([tables[header].ids for header in headers[1:]]).unique()
+        ids = not_withdrawn(spec, tables, self.listed, self.ledger)
+        self.filters = Filters(
+            self.parts.values(), tables, ids, lambda part: self._decoder(part, Ledger()), self.ledger
         )
-    for pattern in part.missing_codes if isinstance(part.missing_codes, dict) else ():
-        if not (pattern.isdecimal() and int(pattern) in header.by_field):
-            header.matching(pattern)  # refuses a misspelt name, whose codes would stay in
-    return chosen
+        as_text = headers[0].source.typed and not pa.types.is_primitive(tables[headers[0]].key.cells.type)
+        as_text &= not spec.blocks[next(iter(spec.blocks))].ids
+        self.numbered = not as_text and _are_whole_numbers(self.listed)
 
+    def cohort(self) -> Cohort:
+        spec = self.spec
+        blocks = {name: self._table(self.parts[f"blocks.{name}"]) for name in spec.blocks}
+        confounds = self._table(self.parts["confounds"]) if spec.confounds else None
+        first, *others = (table.index for table in [*blocks.values(), confounds] if table is not None)
+        ids = first.append(others).unique().rename(first.name)
+        if absent := len(self.filters.ids) - len(ids):
+            self.ledger.add("all", "participants", absent, "Has no row at the visits chosen")
+        design = {name: self._design(name, ids) for name in ("groups", "sites", "weights", "strata")}
+        outcomes = (
+            self._table(self.parts["outcomes"]).reindex(ids) if spec.outcomes else pd.DataFrame(index=ids)
+        )
+        compared = {c.column: self._design(f"compare.{i}", ids) for i, c in enumerate(spec.compare)}
+        extras = outcomes.assign(**{name: each for name, each in compared.items() if name not in outcomes})
+        self.suspects.refuse(spec.missing_codes, spec.not_missing)
+        if spec.confounds and confounds is not None:
+            confounds = self._typed(with_terms(spec.confounds, confounds))
+        return Study(
+            {name: self._typed(block) for name, block in blocks.items()},
+            confounds,
+            **{name: self._typed(labels) for name, labels in design.items() if labels is not None},
+            labels=self._labels([*blocks.values(), confounds, extras]),
+            transform={name: block.transform or spec.transform for name, block in spec.blocks.items()},
+            adjust=spec.confounds.adjust if spec.confounds else "auto",
+            others=self._typed(extras) if len(extras.columns) else None,
+            origin=Origin(
+                n_listed=len(self.listed),
+                ledger=self.ledger.table(),
+                notices=list(dict.fromkeys(self.ledger.notices)),
+                inputs=_inputs(spec),
+                credit={None: "", "nhanes": nhanes.CREDIT}.get(spec.example, synthetic.CREDIT),
+                synthetic=spec.example == "synthetic-ukbiobank",
+                block_labels={name: block.label or name for name, block in spec.blocks.items()},
+                nodes=self.nodes,
+                outcomes=list(outcomes),
+                compare=list(compared),
+            ),
+        )
 
-def _choose_block(name: str, block: BlockSpec, header: Header, ledger: Ledger) -> Variables:
-    variables, excluded = choose_variables(header, block)
-    ledger.add(name, "columns", excluded, "Listed in exclude")
-    if not (block.columns or block.fields):
-        ledger.add(name, "columns", header.source.header.count(""), "No name in the header")
-    if block.preset in presets.BLOCKS and block.fields:
-        asked = {
-            f for text in block.fields for f in presets.fields_of(block.preset) if f in field_range(text)
+    def _decoder(self, part: Part, ledger: Ledger) -> Decoder:
+        return Decoder(part.short, part.spec, self.spec, ledger, self.suspects)
+
+    def _typed(self, table: Table) -> Table:
+        """IDs as pandas would read them, except that 007 stays 007."""
+        table.index = table.index.astype(np.int64) if self.numbered else table.index
+        table.attrs[MEASURED] = True  # IDs and counters have been left out, unless asked for by name
+        return table
+
+    def _table(self, part: Part) -> pd.DataFrame:
+        """A block, the outcomes, or the columns that the confounds are made of."""
+        rows, decoder = self.filters.rows(part), self._decoder(part, self.ledger)
+        if isinstance(part.spec, BlockSpec) and part.spec.ids:
+            return self._array(part, part.spec, rows, decoder)
+        is_preset = isinstance(part.spec, ConfoundsSpec) and part.spec.preset
+        made = white_british(decoder, rows, part.variables) if is_preset else {}
+        numbers = np.empty((len(part.variables), len(rows.ids)))
+        numeric: list[str] = []
+        order = []
+        for name, variables in progress(part.variables.items(), f"Checking {part.short}"):
+            label = variables[0].label if name == variables[0].name or part.name != "confounds" else ""
+            values = (
+                made[name].to_numpy() if name in made else decoder.read(variables[0], rows.columns(variables))
+            )
+            if isinstance(values, pd.DataFrame):
+                made |= {f"{name}={answer}": values[answer].set_axis(rows.ids) for answer in values}
+                self.labels |= {f"{name}={answer}": f"{label or name}: {answer}" for answer in values}
+                order += [f"{name}={answer}" for answer in values]
+                continue
+            if not (variables[0].by_name or variables[0].field) and _is_bookkeeping(
+                variables[0], values, rows
+            ):
+                self.ledger.add(part.short, "columns", 1, f"An ID, a row counter or free text: {name}")
+                continue
+            order.append(name)
+            self.labels |= {name: label} if label else {}
+            if isinstance(values, pd.Categorical):
+                made[name] = pd.Series(values, rows.ids)
+            else:
+                made.pop(name, None)
+                numbers[len(numeric)] = values
+                numeric.append(name)
+        if not order:
+            raise DataError(f"{part.name} has no variable left. Name those that you want under `columns`.")
+        table = pd.DataFrame(numbers[: len(numeric)].T, rows.ids, numeric, copy=False)
+        return pd.concat([table, pd.DataFrame(made)], axis=1)[order] if made else table
+
+    def _array(self, part: Part, block: BlockSpec, rows: Rows, decoder: Decoder) -> pd.DataFrame:
+        (header,) = part.headers
+        table = rows.tables[header]
+        at = table.key.rows[rows.layers[header][0]] - 1
+        values, names, nodes = read_array(block, len(header.source.read([0]).rows), at)
+        ends = np.array([np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)])
+        coded = np.isin(ends, list(CODES)) | ((ends == np.round(ends)) & (abs(ends) > 3))
+        for j in np.flatnonzero(coded.any(axis=0) | bool(block.missing_codes or self.spec.missing_codes)):
+            variable, column = Variable(names[j], header, (0,)), values[:, j].copy()
+            decoder.blank(variable, column)
+            decoder.look(variable, column)
+            values[:, j] = column
+        self.nodes |= {part.short: nodes} if nodes else {}
+        return pd.DataFrame(values, rows.ids, names, copy=False)
+
+    def _design(self, name: str, ids: pd.Index) -> pd.Series | None:
+        """The weights; or labels, which several columns may make together."""
+        if (part := self.parts.get(name)) is None:
+            return None
+        rows, decoder = self.filters.rows(part), self._decoder(part, self.ledger)
+        found = []
+        for key, variables in part.variables.items():
+            variable, columns = variables[0], rows.columns(variables)
+            self.labels |= {key: variable.label} if variable.label else {}
+            if name == "weights":
+                values = decoder.amounts(variable, columns)
+            elif name in ("groups", "strata"):
+                values = decoder.identifiers(variable, columns[0]).to_numpy()
+            else:
+                values = decoder.categories(variable, columns[0]).as_unordered()
+            found.append(pd.Series(values, rows.ids, name=key).reindex(ids))
+        if len(found) == 1:
+            return found[0]
+        first, *others = (labels.astype(object) for labels in found)
+        return first.str.cat(others, sep=" / ").rename(" / ".join(part.variables))
+
+    def _labels(self, tables: list[pd.DataFrame | None]) -> dict[Hashable, str]:
+        """The user's labels, and failing those the file's or the Showcase's."""
+        given = self.spec.labels
+        given = {
+            plain(name): label
+            for name, label in (_read_labels(given) if isinstance(given, Path) else given).items()
         }
-        if absent := len(asked - header.by_field.keys()):
-            ledger.add(name, "columns", absent, "In the preset but not in the file")
-            ledger.notices.append(
-                f"{header.source.name} lacks {absent} of the {len(asked)} fields of {name}."
-            )
-    if shared := [v for v in variables if block.fields and len(header.parsed[v.positions[0]]) > 1]:
-        ledger.notices.append(
-            f"UK Biobank gives more than one field each of these titles, and {header.source.name} has no "
-            f"field numbers. Check that they are the ones meant: {'; '.join(v.label for v in shared)}."
+        labels = self.labels | (
+            presets.CONFOUND_LABELS if self.spec.confounds and self.spec.confounds.preset else {}
         )
-    return {variable.name: variable for variable in variables}
+        names = [name for table in tables if table is not None for name in table] if given else []
+        names += [name for part in self.parts.values() for name in part.variables] if given else []
+        return labels | {name: given[plain(name)] for name in names if plain(name) in given}
 
 
-def _participants(
-    spec: StudySpec, readers: Mapping[str, Reader], chosen: Mapping[str, Variables], ledger: Ledger
-) -> tuple[pd.Index, pd.Index]:
-    """Everyone in a block's or the confounds' table, and those of them who remain."""
-    first, *others = (r.table.ids for r in readers.values() if isinstance(r.spec, BlockSpec | ConfoundsSpec))
-    ids = listed = first.append(others).unique()
-    withdrawn = {str(path): read_withdrawn(path, listed) for path in spec.withdrawn}
-    refuse_lost_zeros({_file_of(reader): reader.table.ids for reader in readers.values()} | withdrawn)
-    if spec.withdrawn:
-        ids = listed[~listed.isin([each for gone in withdrawn.values() for each in gone])]
-        ledger.add("all", "participants", len(listed) - len(ids), "Withdrew")
-    for name, reader in readers.items():
-        if isinstance(reader.spec, FilterSpec):
-            (variable,) = chosen[name].values()
-            reason = describe_filter(reader.spec, variable.label or variable.name)
-            remaining = passing(reader, reader.spec, variable, ids)
-            if remaining.empty:
-                raise DataError(f"Nobody is left. {reason}. Check `filters` against {_file_of(reader)}.")
-            ledger.add("all", "participants", len(ids) - len(remaining), reason)
-            ids = remaining
-    return listed, ids
+def _are_whole_numbers(ids: pd.Index) -> bool:
+    with suppress(OverflowError, ValueError):
+        return bool(ids.str.fullmatch(r"0|-?[1-9]\d*").all()) and ids.astype(np.int64) is not None
+    return False
 
 
-def _file_of(reader: Reader) -> str:
-    return next(iter(reader.table.columns.values())).file
+def _is_bookkeeping(variable: Variable, values: Floats | pd.Categorical, rows: Rows) -> bool:
+    """Whether a column names or counts the rows."""
+    name = variable.stored_name
+    if _BOOKKEEPING.fullmatch(name):
+        return True
+    if isinstance(values, pd.Categorical):
+        return len(values.categories) > max(values.notna().sum() / 2, _FEWEST_LEVELS_OF_AN_ID)
+    if not len(values) or values[0] % 1 > 0:
+        return False
+    if len(values) > 1 and (values[1:] > values[:-1]).all():  # judged before any rows were left out
+        values = rows.tables[variable.header].of(variable)[0].parse()[0]
+        return is_identifier(name, values) or bool(_ROW_NAMES.fullmatch(name) and not (values % 1).any())
+    same = f"{values[0]:.0f}" == rows.ids[0]
+    return is_identifier(name, values, pd.to_numeric(rows.ids, "coerce") if same else None)
 
 
-def _block(reader: Reader, variables: Variables) -> pd.DataFrame:
-    values = np.empty((len(variables), len(reader.table.ids)))
-    listed = list(variables.values())
-
-    def fill(part: slice) -> Ledger:
-        own = replace(reader, ledger=Ledger())
-        for row, variable in zip(values[part], listed[part], strict=True):
-            row[:] = own.numbers(variable)
-        return own.ledger
-
-    parts = [slice(j, j + _COLUMNS_PER_TASK) for j in range(0, len(listed), _COLUMNS_PER_TASK)]
-    for counts in thread_map(fill, parts):
-        reader.ledger.absorb(counts)
-    reader.ledger.notices += sentinel_notices(
-        f"the block {reader.name}", dict(zip(variables, values, strict=True))
-    )
-    return pd.DataFrame(values.T, reader.table.ids, list(variables), copy=False)
+def _inputs(spec: StudySpec) -> list[Path]:
+    """Every file that was read. A folder of Parquet parts gives its files."""
+    paths = [path for part in spec.sources().values() for path in part.files(spec)]
+    paths += [path for block in spec.blocks.values() for path in (block.ids, block.names) if path]
+    paths += [nhanes.data_file()] * (spec.example == "nhanes") + spec.withdrawn
+    paths += [spec.labels] if isinstance(spec.labels, Path) else []
+    files = (each for path in paths for each in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    return [path for path in dict.fromkeys(files) if path.is_file()]
 
 
-def _labels(spec: StudySpec, chosen: Mapping[str, Variables]) -> dict[str, str]:
-    """The user's labels, and failing those the file's or the Showcase's."""
-    given = _read_labels(spec.labels) if isinstance(spec.labels, Path) else spec.labels
-    given = {plain(name): label for name, label in given.items()}
-    labels = dict(presets.CONFOUND_LABELS) if spec.confounds and spec.confounds.preset else {}
-    for part, variables in chosen.items():
-        for name, variable in variables.items():
-            own = variable.label if part != "confounds" or name == variable.name else ""
-            if label := given.get(plain(name), own):
-                labels[name] = label
-    return labels
-
-
-def _read_labels(path: Path) -> dict[str, str]:
+def _read_labels(path: Path) -> Mapping[str, str]:
     table = read_table(path, ["variable"]).rename(columns=plain)
     if not {"variable", "label"} <= set(table.columns):
         raise DataError(

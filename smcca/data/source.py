@@ -1,9 +1,9 @@
 """What every file format is reduced to: a header, and a way to read chosen columns."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, zip_longest
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,10 @@ class Source:
     header: list[str]
     read: Callable[[list[int]], Cells]
     labels: Mapping[str, str] = field(default_factory=dict)  # by column name
-    semicolons: bool = False  # whoever separates by semicolons may well write 1.234 for 1234
+    level_names: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # by column name and code
+    delimiter: str = ""  # of a text file
+    typed: bool = True  # whether it tells the text "17" from the number
+    dropped: Collection[str] = ()  # columns that were left out in transposing it
 
 
 def frame_source(name: str, frame: pd.DataFrame, labels: Mapping[str, str]) -> Source:
@@ -52,6 +55,31 @@ def plain(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
+def as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def header_of(rows: Sequence[Sequence[str]], keys: Collection[str]) -> tuple[list[str], int]:
+    """The columns' names, and the number of rows down to and including them.
+
+    A second row of names that fills gaps in the first, as under merged cells, is joined to it.
+    """
+    at = find_header(rows, keys)
+    top, under = ([cell.strip() for cell in row] for row in [*rows[at : at + 2], []][:2])
+    pairs = list(zip_longest(top, under, fillvalue=""))
+    gaps = [lower for upper, lower in pairs[1:] if not upper]
+    if not (top[0] and any(gaps)) or under[0] or any(as_number(cell) is not None for cell in under):
+        return top, at + 1
+    groups: Iterable[str] = accumulate((upper for upper, _ in pairs), lambda last, upper: upper or last)
+    names = [
+        f"{group} {lower}" if lower else upper for group, (upper, lower) in zip(groups, pairs, strict=True)
+    ]
+    return names, at + 2
+
+
 def find_header(rows: Sequence[Sequence[str]], keys: Collection[str]) -> int:
     """The header's place among a table's first rows, which may start with titles and blank rows.
 
@@ -59,6 +87,9 @@ def find_header(rows: Sequence[Sequence[str]], keys: Collection[str]) -> int:
     the first that names one; failing that, the first that is full enough.
     """
     filled = [len(row) - list(map(str.strip, row)).count("") for row in rows]
+    filled = [
+        n + (0 < n == len(row) - 1 and not row[0]) for n, row in zip(filled, rows, strict=True)
+    ]  # row names
     most = max(filled)
     candidates = sorted(range(len(rows)), key=lambda i: 2 * filled[i] <= most)
     return next((i for i in candidates if names_key(rows[i], keys)), candidates[0])
@@ -66,7 +97,3 @@ def find_header(rows: Sequence[Sequence[str]], keys: Collection[str]) -> int:
 
 def names_key(row: Iterable[str], keys: Collection[str]) -> bool:
     return any(plain(cell) in keys for cell in row if cell)
-
-
-def commonest(values: Iterable[int]) -> int:
-    return Counter(values).most_common(1)[0][0]

@@ -1,6 +1,7 @@
 """The part of a params file that says where a study's data is. Imports nothing heavy."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -18,6 +19,10 @@ from smcca.data.terms import parse_term
 
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float | Path) else value
+
+
+def _as_conditions(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
 
 
 def _term(text: str) -> str:
@@ -41,6 +46,8 @@ def _fields(text: str) -> str:
 
 OneOrMore = BeforeValidator(_as_list)
 Names = Annotated[list[str], OneOrMore]
+Codes = Annotated[list[str] | dict[str, Names], OneOrMore]
+Files = Path | Annotated[list[Path], Field(min_length=1)] | None
 Transform = Literal["auto", "none", "rank-normal"]
 
 BlockPreset = Literal[
@@ -68,24 +75,50 @@ class Spec(BaseModel):
     )
 
 
+class Condition(Spec):
+    """What a column must hold. A blank fails, unless there is only `drop`."""
+
+    column: str = Field(description="The column's name.")
+    min: float | None = Field(default=None, description="The least value kept.")
+    max: float | None = Field(default=None, description="The greatest value kept.")
+    keep: Names = Field(default=[], description="The values kept.")
+    drop: Names = Field(default=[], description="The values dropped.")
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}), so nobody would be kept")
+        return self
+
+
 class SourceSpec(Spec):
     """One table, and how to read it."""
 
-    file: Path | None = Field(
-        default=None, description="The table. Default: the study's `file` or `example`."
+    file: Files = Field(
+        default=None, description="The table, or several to join. Default: the study's `file` or `example`."
     )
-    id: str | None = Field(default=None, description="Its ID column, if not the study's `id`.")
+    id: str | list[str] | None = Field(
+        default=None, description="Its ID column, if not the study's `id`; or the names that it goes by."
+    )
     sheet: str | None = Field(default=None, description="The Excel sheet, if the workbook has several.")
     decimal: Literal[".", ","] | None = Field(
         default=None, description="The decimal mark, if the numbers leave it in doubt (1,234)."
     )
     encoding: str | None = Field(
-        default=None, description="A text file's encoding, such as cp1252, if misjudged."
+        default=None, description="The file's encoding, such as cp1252, if misjudged."
     )
-    missing_codes: Annotated[list[str] | dict[str, Names], OneOrMore] = Field(
+    missing_codes: Codes = Field(
         default=[],
         description="Numbers or words that mean missing: one list, or a list per column name or pattern.",
     )
+    filters: Annotated[list[Condition], BeforeValidator(_as_conditions)] = Field(
+        default=[],
+        description="The rows to take from a table that has several a person, such as one visit's.",
+    )
+    recoded: bool | None = Field(default=None, description="Default: the study's `recoded`.")
+
+    def files(self, study: "StudySpec") -> list[Path]:
+        return _as_list(self.file or study.file or [])
 
 
 class ColumnsSpec(SourceSpec):
@@ -104,6 +137,9 @@ class ColumnsSpec(SourceSpec):
         default=None, description="Of a field's repeated readings: one index, their `mean`, or `all`."
     )
     categorical: Names = Field(default=[], description="Columns whose numbers are codes for categories.")
+    ordered: Names = Field(
+        default=[], description="Columns whose `levels`, or codes, run from least to most."
+    )
 
 
 class BlockSpec(ColumnsSpec):
@@ -112,6 +148,25 @@ class BlockSpec(ColumnsSpec):
     preset: BlockPreset | None = Field(default=None, description="A ready-made choice of columns.")
     transform: Transform | None = Field(default=None, description="Default: the study's `transform`.")
     label: str | None = Field(default=None, description="The block's name in the report.")
+    participants: Literal["rows", "columns"] = Field(
+        default="rows",
+        description="`columns` for a table with a row per variable, named in its first column.",
+    )
+    ids: Path | None = Field(default=None, description="For a `.npy` file: its participants' IDs, in order.")
+    names: Path | None = Field(
+        default=None, description="For a `.npy` file: its variables' or nodes' names, one a line."
+    )
+
+    @model_validator(mode="after")
+    def _array_is_whole(self) -> Self:
+        array = isinstance(self.file, Path) and self.file.suffix.lower() == ".npy"
+        if array != bool(self.ids) or (self.names and not array):
+            raise ValueError(
+                "a `.npy` file needs `ids`, a file of its IDs; `ids` and `names` are for no other"
+            )
+        if array and (self.columns or self.exclude or self.fields or self.categorical or self.ordered):
+            raise ValueError("a `.npy` file is read whole, as numbers: choose its variables before saving it")
+        return self
 
 
 class OutcomesSpec(ColumnsSpec):
@@ -127,7 +182,8 @@ class ConfoundsSpec(SourceSpec):
     """What to adjust for."""
 
     terms: Annotated[list[Annotated[str, AfterValidator(_term)]], OneOrMore] = Field(
-        default=[], description="Columns, powers and products, such as age^2*sex. Default: all but the ID."
+        default=[],
+        description="Columns, logs, powers and products: log(bmi), age^2*sex. Default: all but the ID.",
     )
     names: dict[str, str] = Field(
         default={}, description="Short names for columns, to use in `terms`: {age: 21003-2.0}."
@@ -183,36 +239,48 @@ def _one_per_column(value: Any) -> Any:
     return [rest | {"column": name} for name in names] if isinstance(names, list) else [value]
 
 
-class FilterSpec(ColumnSpec):
+class FilterSpec(Condition, ColumnSpec):
     """A condition that participants must meet. Those with no value fail it, unless it only has `drop`."""
-
-    min: float | None = Field(default=None, description="The least value kept.")
-    max: float | None = Field(default=None, description="The greatest value kept.")
-    keep: Names = Field(default=[], description="The values kept.")
-    drop: Names = Field(default=[], description="The values dropped.")
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g}), so nobody would be kept")
-        return self
 
 
 class StudySpec(Spec):
-    """A study's tables. Notebook settings inherit from this."""
+    """A study's tables, and how to read them: the data settings of a params file, as keywords.
 
-    file: Path | None = Field(default=None, description="The table for every part that names no `file`.")
+    Examples
+    --------
+    >>> import smcca
+    >>> spec = smcca.StudySpec(example="nhanes", blocks={"body": {"preset": "nhanes-body"}}, compare="sex")
+    >>> smcca.load_study(spec).origin.compare
+    ['sex']
+    """
+
+    file: Files = Field(default=None, description="The table for every part that names no `file`.")
     example: Literal["nhanes", "synthetic-ukbiobank"] | None = Field(
         default=None,
         description="Shipped data in place of `file`: NHANES 2017-2018 adults, or a synthetic export.",
     )
     synthetic_participants: int = Field(
-        default=8_000, ge=100, description="The size of the synthetic export."
+        default=8_000, ge=100, le=5_000_000, description="The size of the synthetic export."
     )
-    id: str | None = Field(default=None, description="The ID column. Default: UK Biobank's, in any spelling.")
+    id: str | list[str] | None = Field(
+        default=None, description="The ID column, or the names that it goes by. Default: UK Biobank's."
+    )
     sheet: str | None = Field(default=None, description="The Excel sheet of the study's `file`.")
     decimal: Literal[".", ","] | None = Field(default=None, description="The decimal mark of every table.")
     encoding: str | None = Field(default=None, description="The encoding of every text file.")
+    missing_codes: Codes = Field(
+        default=[],
+        description="Numbers or words that mean missing in every table: a list, or one per column.",
+    )
+    not_missing: Codes = Field(default=[], description="Values that look like such codes, but are real.")
+    below_limit: Codes = Field(default=[], description="Words or numbers that mean below a detection limit.")
+    levels: dict[str, dict[str, str] | list[str]] = Field(
+        default={},
+        description="A column's categories, in order, with any names: {sex: {1: Male, 2: Female}}.",
+    )
+    recoded: bool = Field(
+        default=False, description="UK Biobank's scales hold values already, not codes, as after FUNPACK."
+    )
     blocks: dict[str, BlockSpec] = Field(min_length=1, description="The sub-studies, by name.")
     confounds: ConfoundsSpec | None = Field(default=None, description="What to adjust for.")
     transform: Transform = Field(
@@ -229,11 +297,14 @@ class StudySpec(Spec):
     compare: Annotated[list[ColumnSpec], BeforeValidator(_one_per_column)] = Field(
         default=[], description="Columns of groups, between which to compare each mode."
     )
-    filters: list[FilterSpec] = Field(
+    filters: Annotated[list[FilterSpec], BeforeValidator(_as_conditions)] = Field(
         default=[], description="Conditions that participants must meet, in order."
     )
     withdrawn: Annotated[list[Path], OneOrMore] = Field(
         default=[], description="Files of participants to remove: one ID a line."
+    )
+    withdrawn_already_removed: bool = Field(
+        default=False, description="Accept a withdrawal list that matches nobody in the tables."
     )
     labels: dict[str, str] | Path = Field(
         default={},
@@ -245,9 +316,13 @@ class StudySpec(Spec):
         if self.file and self.example:
             raise ValueError("give `file` or `example`, not both")
         for name, source in self.sources().items():
-            if not (source.file or self.file or self.example):
+            if isinstance(source, BlockSpec | ConfoundsSpec) and not (source.files(self) or self.example):
                 raise ValueError(f"{name} has no `file`: give it one, or give one for the whole study")
         return self
+
+    def only(self, blocks: Iterable[str]) -> Self:
+        """The same study with these blocks alone, in this order."""
+        return self.model_copy(update={"blocks": {name: self.blocks[name] for name in blocks}})
 
     def sources(self) -> dict[str, SourceSpec]:
         """Every part that reads a table, by its place in the params file."""

@@ -8,10 +8,11 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from smcca import limits
+from smcca.data.sentinels import CODES
 from smcca.data.tables import read_table
 from smcca.errors import DataError
 
@@ -43,6 +44,8 @@ FORMS = {
     "trailing separators": each_line(lambda line: line + ",,"),
     "trailing separators below the header": each_line(lambda line: line + "," * (line[0] != "i")),
     "trailing separators in the header": CLEAN.replace(",b", ",b,"),
+    "mixed spaces and tabs": CLEAN.replace(",,", ",NA,").replace(",", " ", 1).replace(",", "\t"),
+    "descriptions under the header": CLEAN.replace("\n", "\nKey of the child,Height (m),Score\n", 1),
     "padding and case": CLEAN.replace(",", " , ").replace("id", " ID").replace("b", "B"),
     "all quoted": each_line(lambda line: '"' + line.replace(",", '","') + '"'),
     "whole floats as IDs": CLEAN.replace("\n8,", "\n8.0,"),
@@ -68,7 +71,9 @@ REFUSED = {
     "id,a\n1,2\n2,oops\n": r"table.csv, column 'a', row 3: 'oops' is not a number.*missing_codes",
     "id,a\n1,2\n2,-Inf\n": r"table.csv, column 'a', row 3: '-Inf' is not a finite",
     "id,a\n1,2\n2,1e999\n": r"row 3: '1e999' is not a finite",
-    "id,a\n1,<0.5\n2,3\n": r"'<0.5' is not a number",
+    "id,a\n1,5%\n2,3%\n": r"'5%' is not a number",
+    "id,a,,b\n1,2,3,4\n": r"row 2, has a value in column 3, which has no name",
+    'id,a,b\n1,"5 ft,1\n2,ok,2\n3,6",3\n4,ok,4\n': r"row 2: a quotation mark",
     "id,a\n17,2\n5,1\n17.0,3\n": r"blocks.a: The ID 17 is repeated in table.csv, in rows 2 and 4",
     'id,a\n1,"1,234"\n2,5\n': r"'1,234'.*decimal",
     "id;a\n1;1.234\n2;987\n": r"'1.234'.*decimal",
@@ -172,15 +177,26 @@ def test_nhanes_transport_file_equals_its_csv_and_keeps_its_zeros(load, shared):
 def test_too_large_a_file_is_refused_before_its_cells_are_cut_out(load, write, monkeypatch, what, limit):
     path = write("id,a,b\n" + "".join(f"{i},1,2\n" for i in range(60_000)))
     monkeypatch.setitem(limits.LIMITS, what, (limit, "Advice."))
-    monkeypatch.setattr("smcca.data.delimited.find_cells", None)
+    monkeypatch.setattr("smcca.data.delimited._parse", None)
     with pytest.raises(DataError, match=f"{what}; the limit is {limit:,}. Advice."):
         load(path)
 
 
-def test_too_many_variables_are_refused_from_the_header(load, write):
-    path = write("id," + ",".join(f"v{j}" for j in range(10_001)) + "\nthis row is never read\n")
-    with pytest.raises(DataError, match="10,001 variables"):
+def test_too_many_variables_are_refused_from_the_header(load, write, monkeypatch):
+    monkeypatch.setitem(limits.LIMITS, "variables", (1_000, "Advice."))
+    path = write("id," + ",".join(f"v{j}" for j in range(1_001)) + "\nthis row is never read\n")
+    with pytest.raises(DataError, match="1,001 variables"):
         load(path)
+
+
+@pytest.mark.parametrize("size", [7, 40, 101])
+def test_chunks_change_neither_the_rows_nor_their_numbers(load, write, monkeypatch, size):
+    monkeypatch.setattr("smcca.data.delimited._CHUNK_BYTES", size)
+    monkeypatch.setattr("smcca.data.delimited._CHUNK_BYTES_PER_COLUMN", 0)
+    text = "id,note,a\r\n" + "".join(f'{i},"one\r\ntwo",{i / 4}\r\n\r\n' for i in range(30))
+    np.testing.assert_array_equal(load(write(text), {"columns": "a"}).blocks["a"]["a"], np.arange(30) / 4)
+    with pytest.raises(DataError, match="row 62, has 2 fields"):
+        load(write(text + "30,1\r\n"), {"columns": "a"})
 
 
 def test_memory_does_not_grow_with_the_columns_left_unread(load, write, monkeypatch):
@@ -197,7 +213,7 @@ def test_memory_does_not_grow_with_the_columns_left_unread(load, write, monkeypa
         tracemalloc.stop()
         return used
 
-    peak(2)  # loads the compiled kernels
+    peak(2)  # loads what is imported late
     assert peak(5000) - peak(500) < 3e6  # the file grows by 54 MB
 
 
@@ -227,11 +243,12 @@ def test_any_table_in_any_dialect_reads_back_exactly(
     writer = csv.writer(text, delimiter=delimiter, quoting=quoting, lineterminator=ending)
     writer.writerows([["Study, part; 1"]] * titles + [["x", "id", "note", "y é"], [f"0{mark}5", 99, "", ""]])
     for i, (x, note, y) in enumerate(rows):
+        assume(note.count(delimiter) < 3)  # with more, the lines of a note could each be a whole row
         x, y = ("" if value is None else repr(value).replace(".", mark) for value in (x, y))
         writer.writerow([x, i, note, y])
     path = tmp_path_factory.getbasetemp() / "any.txt"
     path.write_bytes(text.getvalue().encode(encoding))
-    block = load(path, {"exclude": ["note"]}).blocks["a"]
+    block = load(path, {"exclude": ["note"]}, not_missing=list(CODES.values())).blocks["a"]
     assert block.columns.tolist() == ["x", "y é"]
     np.testing.assert_array_equal(block[1:], np.array([(x, y) for x, _, y in rows], float))
 

@@ -7,7 +7,6 @@ import pytest
 from pydantic import ValidationError
 
 from smcca.data import nhanes
-from smcca.data.sentinels import suspect_codes
 from smcca.errors import DataError
 
 PEOPLE = """id,age,sex,centre,family,x1,x2,weight [kg]
@@ -61,33 +60,6 @@ def test_codes_by_column_touch_only_that_column(load, people):
     assert block.isna().sum().tolist() == [0, 2]
     with pytest.raises(DataError, match="no column 'x22'"):
         load(people, {"columns": ["x2"], "missing_codes": {"x22": -999}})
-
-
-def test_a_lone_code_gets_a_notice_with_the_line_to_add(load, people):
-    (notice,) = load(people, {"columns": "x*"}).notices
-    assert "x2" in notice
-    assert notice.endswith("missing_codes: [-999]")
-
-
-def test_the_line_spares_a_column_in_which_the_code_is_a_value(load, write):
-    (notice,) = load(write("id,score,kg\n1,1,99\n2,99,80\n3,4,120\n")).notices
-    assert notice.endswith('missing_codes: {"score": [99]}')
-
-
-@pytest.mark.parametrize(
-    ("values", "codes"),
-    [
-        ([0, 3000, -999], [-999]),
-        ([-3.5, 2.5, -99], [-99]),
-        ([1, 5, 7777, 9999], [7777, 9999]),
-        ([-1, 0, 1], []),
-        ([-12, -9, 4], []),
-        ([20, 60, 99], []),
-        ([np.nan], []),
-    ],
-)
-def test_only_codes_far_outside_the_range_are_suspect(values, codes):
-    assert suspect_codes(np.array(values, float)) == codes
 
 
 def test_terms_equal_the_products_written_out(load, people):
@@ -144,7 +116,7 @@ def test_withdrawals_then_filters_are_counted_in_order_and_name_nobody(load, peo
     withdrawn = write("5001\r\n\r\n 9999\r\n", "w.csv")
     study = load(people, {"columns": "x1"}, confounds={"terms": "age"}, filters=filters, withdrawn=withdrawn)
     assert study.blocks["a"].index.tolist() == study.confounds.index.tolist() == [5003]
-    assert (study.n_listed, study.ledger["count"].tolist()) == (5, [1, 1, 1, 1])
+    assert (study.origin.n_listed, study.ledger["count"].tolist()) == (5, [1, 1, 1, 1])
     assert "age is at least 35" in study.ledger["reason"][1]
     assert "500" not in study.ledger.to_csv() + str(study.notices)
 
@@ -186,7 +158,7 @@ def test_rows_without_an_id_are_counted_and_noticed(load, write):
 
 def test_labels_come_from_a_mapping_or_a_table(load, people, write):
     for labels in ({"X1": "First"}, write("Variable;Label\nx1;First\nother;Other\n", "labels.csv")):
-        assert load(people, {"columns": "x*"}, labels=labels).labels == {"x1": "First"}
+        assert load(people, {"columns": "x1"}, labels=labels).labels == {"x1": "First"}
 
 
 def test_names_stay_as_written(load, write):

@@ -6,8 +6,8 @@ import pytest
 import smcca
 from smcca.data.synthetic import synthetic_export
 from smcca.data.ukbiobank import presets
-from smcca.data.ukbiobank.catalogue import codings, fields
-from smcca.data.ukbiobank.codes import labels_of
+from smcca.data.ukbiobank.catalogue import fields
+from smcca.data.ukbiobank.codes import coding_of
 from smcca.data.ukbiobank.names import parse_name
 from smcca.errors import DataError
 
@@ -88,7 +88,7 @@ def test_labels_give_the_same_result_as_codes(load, export, reference, tmp_path)
     labelled = export.astype(object)
     for name in export.columns[1:]:
         if fields()[field := parse_name(name)[0].field].categorical:
-            labels = labels_of(field) | {-3: "Prefer not to answer", -818: "Do not wish to answer"}
+            labels = {float(code): label for code, label in coding_of(field).labels.items()}
             labelled[name] = labelled[name].map(lambda code, labels=labels: labels.get(code, code))
     assert {"Female", "18,000 to 30,999", "Prefer not to answer"} <= set(labelled.to_numpy().ravel())
     respell(labelled, "titles").to_csv(tmp_path / "ukb.csv", index=False)
@@ -98,7 +98,10 @@ def test_labels_give_the_same_result_as_codes(load, export, reference, tmp_path)
 def test_negative_codes_depend_on_the_field(load, write):
     columns = {
         "1289-0.0": ([-1, -3, -10], [np.nan, np.nan, 0.5]),  # vegetables a day
-        "6155-0.0": ([-7, -3, 2], [0, np.nan, 2]),  # vitamins taken
+        "2804-0.0": ([-11, -1, 40], [np.nan, np.nan, 40]),  # age when the pill was last taken
+        "3710-0.0": ([-6, 28, 30], [np.nan, 28, 30]),  # days in a menstrual cycle
+        "20442-0.0": ([-999, 2, 1], [np.nan, 2, 1]),  # periods of depression
+        "864-0.0": ([-2, -1, 7], [0, np.nan, 7]),  # days of walking
         "20600-0.0": ([-121, -818, 9], [np.nan, np.nan, 9]),
         "32221-0.0": ([-997, 400000, 5000], [np.nan, 400000, 5000]),  # a home's coordinate
         "22189-0.0": ([-1, -3, -7], [-1, -3, -7]),  # Townsend
@@ -136,9 +139,9 @@ def test_instance_and_array_choose_the_readings(load, write, choice, expected):
 @pytest.mark.parametrize(
     ("block", "message"),
     [
-        ({"fields": 4080}, "instances 0, 2. Choose with `instance`"),
+        ({"fields": 4080}, "instances 0 and 2. Choose with `instance`"),
         ({"fields": 4080, "instance": 0}, "Set `array`"),
-        ({"fields": 4080, "instance": 1}, "only at instance 0, 2"),
+        ({"fields": 4080, "instance": 1}, "only at instance 0 and 2"),
         ({"fields": 4079}, "no column of UK Biobank field 4079"),
         ({"columns": "4080"}, "Name one: 4080-0.0"),
     ],
@@ -151,7 +154,7 @@ def test_an_unclear_choice_of_fields_is_refused(load, write, block, message):
 def test_categorical_fields_are_categories_and_filters_take_labels_or_codes(load, write):
     settings = {"id": "eid", "confounds": {"terms": ["centre", "31"], "names": {"centre": "f.54.0.0"}}}
     study = load(write(VISITS), {"columns": "4080-2.0"}, **settings)
-    assert study.confounds.to_numpy().tolist() == [["11010", "Female"], ["11011", "Male"]]
+    assert study.confounds.to_numpy().tolist() == [["Leeds", "Female"], ["Bristol", "Male"]]
     for male in ("Male", 1):
         study = load(write(VISITS), {"columns": "4080-2.0"}, filters=[{"column": 31, "keep": male}], id=None)
         assert study.blocks["a"].index.tolist() == [2]
@@ -183,7 +186,7 @@ def test_the_synthetic_export_has_the_papers_overlaps(load):
     blocks = {name: {"preset": name, "fields": presets.fields_of(name)[:6]} for name in presets.BLOCKS}
     study = load(example="synthetic-ukbiobank", synthetic_participants=46_471, blocks=blocks)
     dmri, food, nmr, eyes = (block.notna().any(axis=1) for block in study.blocks.values())
-    assert study.synthetic
+    assert study.origin.synthetic
     assert (dmri & food).mean() == pytest.approx(0.77, abs=0.005)
     assert (nmr & eyes).mean() == pytest.approx(0.055, abs=0.005)
 
@@ -213,7 +216,7 @@ def test_the_catalogue_and_presets_agree_with_the_showcase_extract(shared):
     for number, row in listed.query("value_type != 41").iterrows():
         assert fields()[number].title == " ".join(row["title"].split())
         if pd.notna(codes := row["funpack_na_values"]):
-            assert codings()[fields()[number].coding].no_answer == tuple(map(float, codes.split(",")))
+            assert coding_of(number).no_answer >= set(codes.split(","))
 
 
 @pytest.mark.parametrize("name", ["ukbconv_csv_header_only.csv", "ukbconv_r_header_only.tab"])
@@ -230,3 +233,120 @@ def test_ukbwranglrs_dummy_export_reads_as_in_pandas(load, shared):
     block = load(path, {"fields": [4080], "instance": 0, "array": "mean"}, id=None).blocks["a"]
     expected = pd.read_csv(path, sep="\t").filter(like="4080-0").mean(axis=1)
     np.testing.assert_allclose(block["4080-0.mean"], expected)
+
+
+@pytest.mark.parametrize(
+    ("field", "least_to_most", "off_the_scale"),
+    [
+        (1687, [1, 3, 2], -1),  # thinner, average, plumper
+        (1100, [1, 2, 3, 4], 5),  # does not drive on the motorway
+        (1558, [6, 5, 1], -3),
+        (1210, [2, 1], -1),  # snoring: no, yes
+        (21048, [-600, -601, -602], -818),
+        (21057, [-600, -601, -602], -818),
+        (4041, [0, 1], -2),
+    ],
+)
+def test_higher_means_more_whether_codes_or_labels_were_exported(
+    load, write, field, least_to_most, off_the_scale
+):
+    codes = [*least_to_most, off_the_scale]
+    blocks = [
+        load(write(pd.DataFrame({f"p{field}_i0": cells}).to_csv(index_label="eid")), id=None).blocks["a"]
+        for cells in (codes, [coding_of(field).labels[str(code)] for code in codes])
+    ]
+    *scale, off = blocks[0].iloc[:, 0]
+    assert (np.diff(scale) > 0).all()
+    assert np.isnan(off)
+    pd.testing.assert_frame_equal(*blocks)
+
+
+def test_a_coding_with_no_known_order_is_a_category(load, write):
+    block = load(
+        write("eid,1418-0.0,29000-0.0\n1,4,1\n2,1,2\n3,-3,1\n"), {"columns": "1418"}, id=None
+    ).blocks["a"]
+    assert block.iloc[:, 0].cat.categories.tolist() == ["Full cream", "Soya"]
+    assert block.iloc[:, 0].isna().tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "eid,p21001_i0,p6150_i0\n1,20,3|4\n2,21,4\n3,22,-7\n4,23,-3\n",
+        'eid,p21001_i0,p6150_i0\n1,20,"[3,4]"\n2,21,[4]\n3,22,[-7]\n4,23,[-3]\n',
+        "eid,21001-0.0,6150-0.0,6150-0.1\n1,20,4,3\n2,21,4,\n3,22,-7,\n4,23,-3,\n",
+        "eid,p21001_i0,p6150_i0\n1,20,Stroke|High blood pressure\n2,21,High blood pressure\n"
+        "3,22,None of the above\n4,23,Prefer not to answer\n",
+    ],
+)
+def test_several_answers_give_indicators_and_a_filter_matches_any(load, write, text):
+    cohort = load(write(text), {"fields": 6150, "array": "mean"}, id=None)
+    np.testing.assert_array_equal(cohort.blocks["a"], [[1, 1], [0, 1], [0, 0], [np.nan, np.nan]])
+    assert cohort.label(cohort.blocks["a"].columns[0]).endswith("by doctor: Stroke")
+    for column, stroke in [("6150", 3), ("6150-0.0", "Stroke")]:
+        cohort = load(write(text), {"fields": 21001}, id=None, filters=[{"column": column, "drop": stroke}])
+        assert cohort.ids.tolist() == [2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["E119|I639", '"[""E119"",""I639""]"', '"E11.9 Without complications|I63.9 Infarction, unspecified"'],
+)
+def test_a_diagnosis_covers_the_codes_under_it(load, write, cell):
+    path = write(f"eid,p21001_i0,p41270\n1,20,{cell}\n2,21,I64\n3,22,\n")
+    for code in ("I63", "I63.9", "I63*"):
+        cohort = load(path, {"fields": 21001}, id=None, filters=[{"column": 41270, "drop": code}])
+        assert cohort.ids.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [({"column": 1558, "max": 3}, "not amounts"), ({"column": 20002, "drop": 1081}, "as the file has them")],
+)
+def test_a_filter_that_could_mislead_is_refused(load, write, condition, message):
+    with pytest.raises(DataError, match=message):
+        load(write("eid,p1558_i0,p20002_i0_a0\n1,2,stroke\n"), {"fields": 1558}, id=None, filters=[condition])
+
+
+def test_a_recoded_file_stops_the_run_until_it_is_declared(load, write):
+    path = write("eid,1558-2.0\n1,5\n2,1\n3,0\n")
+    with pytest.raises(DataError, match=r"row 4: '0' is not among the codes .* `recoded: true`"):
+        load(path, id=None)
+    assert load(path, id=None, recoded=True).blocks["a"]["1558-2.0"].tolist() == [5, 1, 0]
+
+
+def test_ones_own_names_are_left_alone_beside_an_export(load, write):
+    own = write("eid,p16,p21,p31,p53,Weight\n1,1.5,-1,2.5,1,3\n", "own.csv")
+    blocks = {"own": {"file": own}, "export": {"file": write("eid,p20600\n1,-121\n"), "fields": 20600}}
+    cohort = load(blocks=blocks, id=None)
+    assert cohort.blocks["own"].loc[1].to_dict() == {"p16": 1.5, "p21": -1, "p31": 2.5, "p53": 1, "Weight": 3}
+    assert list(cohort.labels) == ["20600-0.0"]
+
+
+def test_negative_ids_are_left_out_and_counted(load, write):
+    cohort = load(write("eid,21001-0.0\n-1,20\n5,21\n"), id=None)
+    assert (cohort.ids.tolist(), cohort.ledger["count"].tolist()) == ([5], [1])
+
+
+def test_labels_orders_and_no_answer_codes_agree_with_their_sources(shared):
+    folder = shared / "data" / "ukbiobank"
+    coding = {about.coding: coding_of(number) for number, about in fields().items() if about.categorical}
+    for row in pd.read_csv(folder / "codings.csv", dtype={"code": str}, keep_default_na=False).itertuples():
+        if row.coding in coding and row.code == row.code.strip():
+            assert coding[row.coding].labels[row.code] == " ".join(row.meaning.split())
+    for number, codes in pd.read_csv(folder / "funpack_navalues.tsv", sep="\t").to_numpy():
+        if number in coding and coding[number].is_scale:
+            assert coding[number].no_answer >= set(codes.split(","))
+    compared = 0
+    for number, raw, new in pd.read_csv(folder / "funpack_recoding.tsv", sep="\t").to_numpy():
+        if number in coding and coding[number].is_scale:
+            ours = pd.Series(coding[number].values)
+            theirs = pd.Series(map(float, new.split(",")), raw.split(",")).reindex(ours.index)
+            theirs = theirs.fillna(ours.index.to_series().astype(float))
+            assert (
+                np.subtract.outer(*[ours.values] * 2) * np.subtract.outer(*[theirs.values] * 2) >= 0
+            ).all() or (
+                number == 100416  # "it varies" lies between no and yes
+            )
+            compared += 1
+    assert compared > 60

@@ -13,12 +13,8 @@ class Field:
     title: str
     coding: int  # 0 for a plain measurement, in which a negative value is a value
     categorical: bool
-
-
-@dataclass(frozen=True)
-class Coding:
-    no_answer: tuple[float, ...]
-    amounts: dict[float, float]  # code -> the amount or rank that it stands for
+    multiple: bool  # a participant may give several answers
+    instanced: bool
 
 
 def _records(name: str) -> Iterator[list[str]]:
@@ -30,8 +26,8 @@ def _records(name: str) -> Iterator[list[str]]:
 @cache
 def fields() -> dict[int, Field]:
     return {
-        int(number): Field(title, int(coding), categorical == "1")
-        for number, coding, categorical, title in _records("fields.tsv")
+        int(number): Field(title, int(coding), kind != "A", kind == "M", instanced == "1")
+        for number, coding, kind, instanced, title in _records("fields.tsv")
     }
 
 
@@ -45,11 +41,9 @@ def fields_by_title() -> dict[str, list[int]]:
 
 
 @cache
-def codings() -> dict[int, Coding]:
-    return {
-        int(number): Coding(
-            tuple(map(float, no_answer.split())),
-            {float(code): float(amount) for code, amount in (pair.split("=") for pair in amounts.split())},
-        )
-        for number, no_answer, amounts in _records("codings.tsv")
-    }
+def codings() -> dict[int, dict[str, tuple[str, str]]]:
+    """Coding -> code -> its value and label."""
+    found: dict[int, dict[str, tuple[str, str]]] = {}
+    for number, code, value, label in _records("codings.tsv"):
+        found.setdefault(int(number), {})[code] = value, label
+    return found

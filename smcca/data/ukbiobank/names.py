@@ -1,11 +1,11 @@
 """Each export tool spells a column's field, instance and array index in its own way."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from smcca.data.source import plain
-from smcca.data.ukbiobank.catalogue import fields_by_title
+from smcca.data.ukbiobank.catalogue import fields, fields_by_title
 
 ID_COLUMNS = ("eid", "f.eid", "n_eid", "participant.eid", "Participant ID")
 
@@ -49,12 +49,26 @@ def parse_name(name: str, bare: bool = True) -> list[FieldColumn]:
     return []
 
 
-def parse_header(header: Sequence[str], id_column: str, expected: bool) -> list[list[FieldColumn]]:
-    """Parse every name. Bare ones count if an export is `expected`, or if the file is clearly one."""
-    if expected or plain(id_column) in ID_COLUMNS:
-        return [parse_name(name) for name in header]
-    if plain(id_column) == "participant id":
-        parsed = [parse_name(name) for name in header]
-        if sum(map(bool, parsed)) >= max(len(header) / 2, _MIN_BARE_TITLES):
-            return parsed
-    return [parse_name(name, bare=False) for name in header]
+def parse_header(header: Sequence[str], id_column: str, asked: Collection[int]) -> list[list[FieldColumn]]:
+    """Parse every name. `asked` are the fields that a params file wants from this table.
+
+    Any study might call a column `p31` or `Sex`. So such a name is a field only if that field is asked for,
+    or if it is how the Research Analysis Platform would write it and the rest of the header agrees.
+    """
+    sure = [parse_name(name, bare=False) for name in header]
+    titled = plain(id_column) == "participant id"
+    if not (asked or titled or plain(id_column) in ID_COLUMNS):
+        return sure
+    bare = {j: parse_name(name) for j, name in enumerate(header) if not sure[j]}
+    numbered = {j for j, found in bare.items() if found and _BARE_NUMBER.fullmatch(plain(header[j]))}
+    fitting = {
+        j: once
+        for j, found in bare.items()
+        if (titled or j in numbered)
+        and (once := [c for c in found if c.field in fields() and not fields()[c.field].instanced])
+    }
+    half = max(len(header) / 2, _MIN_BARE_TITLES) if titled else len(numbered) / 2
+    export = any(sure) or len(fitting) > half or any(c.field in asked for f in bare.values() for c in f)
+    for j, found in bare.items():
+        sure[j] = [column for column in found if column.field in asked] or fitting.get(j, []) * export
+    return sure

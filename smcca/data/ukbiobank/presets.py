@@ -42,7 +42,7 @@ CONFOUND_LABELS = {
 }
 CONFOUND_TERMS = [*CONFOUND_FIELDS, "age^2", "age*sex", "age^2*sex"]
 RECORDED_ONCE = (31, 189, 22189)
-WHITE_BRITISH = 1001
+WHITE_BRITISH = "British"
 
 
 def fields_of(preset: str) -> list[int]:
