@@ -77,10 +77,6 @@ def working(label: str, total: int | None = None, kept: int = 0) -> Iterator[Ste
             shower.join()
 
 
-def progress_bar(method: str, unit: str, total: int | None = None):  # type: ignore[no-untyped-def]
-    return working(method, total)
-
-
 @contextmanager
 def no_progress() -> Iterator[None]:
     """Show nothing, as in a worker whose parent shows the progress."""

@@ -36,11 +36,12 @@ def make_report(run: Run, settings: BaseSettings, place: Workplace) -> dict[str,
     _check_replaceable(target, run, settings)
     source = settings.notebook_file or shipped_folder("notebooks") / f"{settings.notebook}.py"
     with draft_for(target) as draft:
-        with running_kernel("smcca.runner.report" if settings.notebook else "", place.jobs) as kernel:
-            notebook = _execute(source, kernel, settings, place, draft)
-        from smcca.runner.execution import with_parameters
-        from smcca.runner.page import report_page
+        with running_kernel(_preload(settings), place.jobs) as kernel:
+            # These take a second to import, which the kernel spends on its own imports.
+            from smcca.runner.execution import with_parameters
+            from smcca.runner.page import report_page
 
+            notebook = _execute(source, kernel, settings, place, draft)
         results = read_results(draft)
         if results is None:
             raise DataError("The notebook wrote no results. Its last cell must call `report.finish()`.")
@@ -60,8 +61,13 @@ def make_report(run: Run, settings: BaseSettings, place: Workplace) -> dict[str,
     return results
 
 
+def _preload(settings: BaseSettings) -> str:
+    """The modules that the notebook will need, for the kernel to import before its first cell arrives."""
+    fitting = ", smcca.analysis.analysis" if hasattr(settings, "blocks") else ""
+    return f"smcca.runner.report, smcca.plot.figure{fitting}" if settings.notebook else ""
+
+
 def _execute(source: Path, kernel: Kernel, settings: BaseSettings, place: Workplace, draft: Path) -> Any:
-    # These take long to import, so they wait until the kernel is busy with its own imports.
     from smcca.runner.execution import execute, has_tag, runnable
     from smcca.runner.pairing import read_notebook, read_pair
 

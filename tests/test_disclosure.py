@@ -1,0 +1,123 @@
+"""Plant identifiers, rare levels and small counts in a study and its params; find none in what may leave."""
+
+import json
+import re
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from hypothesis import HealthCheck, Phase, example, given, settings
+from hypothesis import strategies as st
+
+from smcca.runner.folder import files_in
+from smcca.runner.params import plan_runs
+from smcca.runner.run import Workplace, make_report
+
+N = 400
+FIRST_ID = 7_351_000
+VALUE = 4817.37  # one person's
+RARE = "Zzyzx"  # a level that a few people have
+PLANTS = ["block", "confounds", "sites", "strata", "outcomes", "compare", "drop", "keep", "max", "withdrawn"]
+COUNT = re.compile(
+    r"(?<![\w.,<–-])(?<!mode )[1-4] (?:held-out )?(?:participants?|people|persons?|rows?|cells?|IDs?)\b"  # noqa: RUF001
+)
+
+
+def write_study(folder, plants, few, seed):
+    """Each plant concerns `few` people. Return the params file."""
+    rng = np.random.default_rng(seed)
+    people = pd.DataFrame(index=pd.Index(FIRST_ID + rng.permutation(900)[:N], name="id"))
+    shared = rng.normal(size=N)
+
+    def some():
+        return people.index[rng.choice(N, few, replace=False)]
+
+    for name in ("a1", "a2", "b1", "b2", "c1", "score"):
+        people[name] = shared + rng.normal(size=N)
+    people["skewed"], people["age"] = np.exp(1.5 * (shared + rng.normal(size=N))), rng.uniform(40, 70, N)
+    people.loc[people.index[0], ["skewed", "age"]] = VALUE
+    people["record"] = [f"NHS{number}" for number in people.index]
+    for name in ("diagnosis", "ethnicity", "centre", "stratum", "status", "arm"):
+        people[name] = rng.choice(["north", "south", "west"], N)
+        people.loc[some(), name] = RARE
+    people.loc[some(), "c1"] = people.loc[some(), "age"] = people.loc[some(), ["a1", "a2", "skewed"]] = np.nan
+    people.to_csv(folder / "people.csv")
+    (folder / "withdrawn.txt").write_text("\n".join(map(str, [*some(), FIRST_ID + 999])))
+    filters = {
+        "drop": {"column": "record", "drop": list(people.record[some()])},
+        "keep": {"column": "record", "keep": list(people.record.drop(some()))},
+        "max": {"column": "id", "max": int(people.index.sort_values()[-few - 1])},
+    }
+    optional = {
+        "sites": "centre",
+        "strata": "stratum",
+        "outcomes": ["score", "status"],
+        "compare": "arm",
+        "withdrawn": str(folder / "withdrawn.txt"),
+    }
+    coded = {"columns": ["b1", "b2", "diagnosis"], "categorical": ["diagnosis"]}
+    params = {
+        "notebook": "cohort",
+        "id": "id",
+        "file": str(folder / "people.csv"),
+        "blocks": {
+            "a": {"columns": ["a1", "a2", "skewed"]},
+            "b": coded if "block" in plants else {"columns": ["b1", "b2"]},
+            "c": {"columns": ["c1"]},
+        },
+        "x": ["a"],
+        "y": ["b", "c"],
+        "confounds": {"terms": ["age", "ethnicity"] if "confounds" in plants else ["age"]},
+        "missing_confounds": "keep" if seed % 2 else "drop",
+        "filters": [each for name, each in filters.items() if name in plants],
+        "n_components": 1,
+        "n_resamples": 19,
+        "n_bootstrap": 0,
+        "stability": False,
+        "save_model": True,
+    } | {key: value for key, value in optional.items() if key in plants}
+    (folder / "study.yaml").write_text(yaml.safe_dump(params))
+    return folder / "study.yaml", people
+
+
+def contents(path):
+    """A file's text, less what is encoded or is geometry, and the numbers in a saved model."""
+    if not zipfile.is_zipfile(path):
+        return re.sub(r'base64,[\w+/=\s]+|sha256:\w+| d="[^"]*"', " ", path.read_text("utf-8")), []
+    arrays = list(np.load(path).values())
+    text = " ".join(str(a.tobytes() if a.dtype == np.uint8 else a.tolist()) for a in arrays)
+    return text, np.concatenate([array.ravel() for array in arrays if array.dtype.kind == "f"])
+
+
+def small_counts_in_tables(folder):
+    for path in folder.glob("tables/*.csv"):
+        table = pd.read_csv(path, dtype=str)
+        counts = table.filter(regex=r"(?i)^n$|participants|people|overlap|count|included|excluded")
+        yield from ((path.name, name) for name in counts if counts[name].str.match(r"[1-4]($| \()").any())
+
+
+@settings(max_examples=3, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
+@given(plants=st.sets(st.sampled_from(PLANTS), min_size=3), few=st.integers(1, 4), seed=st.integers(0, 99))
+@example(plants=set(PLANTS), few=3, seed=1)
+def test_nothing_planted_reaches_the_folder_or_the_saved_model(plants, few, seed):
+    with tempfile.TemporaryDirectory(prefix="secret") as name:
+        params, people = write_study(Path(name), plants, few, seed)
+        (run,) = plan_runs(str(params))
+        make_report(run, run.settings(), Workplace(Path(name, "reports"), jobs=1))
+        folder = Path(name, "reports/study")
+        planted = re.compile(
+            rf"(?<![\d.])7,?351,?\d\d\d|(?<![\d.])4,?817(\.[34]|\b)|{RARE}|{Path(name).name}"
+        )
+        leaks = list(small_counts_in_tables(folder))
+        assert {"model.npz", "report.html", "cohort.ipynb"} <= set(files_in(folder))
+        for file in files_in(folder):
+            text, numbers = contents(folder / file)
+            found = [*planted.finditer(text), *COUNT.finditer(text)]
+            leaks += [(file, text[max(each.start() - 60, 0) : each.end() + 40]) for each in found[:3]]
+            own = np.intersect1d(numbers, people.select_dtypes(float))
+            leaks += [(file, value) for value in own[:3]]
+        counts = json.loads((folder / "results.json").read_text("utf-8"))["n"]
+        assert leaks + [key for key, count in counts.items() if count in (1, 2, 3, 4)] == []
