@@ -49,6 +49,8 @@ analysis = smcca.analyse(
     permutations=settings.permutations and smcca.read_permutations(*dict(settings.permutations).values()),
     stability=settings.stability,
 )
+
+# %%
 report.show(sections.design(analysis))
 report.show(analysis)
 

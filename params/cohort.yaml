@@ -13,7 +13,6 @@ id: SEQN
 blocks:
   seafood:
     file: seafood.csv             # with no `columns`, every column but the ID
-    transform: rank-normal        # for skewed variables; remove it to keep the values as they are
   fatty_acids:
     file: fatty_acids.csv
     columns: ["LBX*"]             # names or patterns; `exclude` works the same way
@@ -28,13 +27,25 @@ y: [fatty_acids]
 # Text columns are categories. Remove these lines to adjust for nothing.
 confounds:
   file: confounds.csv
-  terms: [age, sex, bmi, smoking, age^2, age*sex, age^2*sex]
+  terms: [age, sex, bmi, smoking]
+  adjust: auto                    # also their curves and products, where they matter; or as-given
+
+# Skewed variables, and those with gross outliers, are made rank-normal. Or: none, rank-normal.
+transform: auto
 
 # Related participants make p-values too small unless you say who they are.
 # groups: {file: families.csv, column: family}
 
-# To hold out one site at a time. List the site among the confounds too.
+# To adjust for sites, and hold out one at a time.
 # sites: {file: confounds.csv, column: site}
+
+# For a survey: its weights and strata. Give its sampling units as `groups`.
+# weights: {file: design.csv, column: weight}
+# strata: {file: design.csv, column: stratum}
+
+# To relate the modes to variables outside the model, and to ask whether the link differs between groups.
+# outcomes: {file: outcomes.csv}
+# compare: [{file: confounds.csv, column: sex}]
 
 # To study some participants only.
 # filters: [{file: confounds.csv, column: age, min: 40}]

@@ -8,17 +8,18 @@ example: nhanes
 
 # One block for each sub-study. A participant may lack any of them.
 blocks:
-  diet: {preset: nhanes-diet, transform: rank-normal}        # intakes are skewed
+  diet: {preset: nhanes-diet}
   activity: {preset: nhanes-activity}
-  body_fat: {preset: nhanes-body-fat}                        # scanned only up to the age of 59
+  body_fat: {preset: nhanes-body-fat}    # scanned only up to the age of 59
   blood_pressure: {preset: nhanes-blood-pressure}
   lipids: {preset: nhanes-lipids}
-  metals: {preset: nhanes-metals, transform: rank-normal}
+  metals: {preset: nhanes-metals}
 x: [diet, activity]
 y: [body_fat, blood_pressure, lipids, metals]
 
 # Removed from every variable first. Age decides who was scanned, so it must be here.
-confounds: {terms: [age, sex, ethnicity, income, age^2]}
+# Curves and products of these are added where they matter.
+confounds: {terms: [age, sex, ethnicity, income]}
 
 method: cca
 missing: shrunk-em

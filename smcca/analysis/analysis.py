@@ -1,7 +1,7 @@
 """`analyse`: one fit to a cohort, and each piece of evidence about it, computed when first asked for."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
@@ -19,15 +19,22 @@ from smcca.analysis.tally import Tally
 from smcca.arguments import check_count
 from smcca.arrays import Bools, Floats
 from smcca.cohort.align import Table
+from smcca.cohort.checks import one_of
 from smcca.cohort.cohort import Cohort
 from smcca.display import Paragraph, Part, Shown
 from smcca.errors import DataError
+from smcca.inference.associations import Associations, associations_of
+from smcca.inference.blocks import block_table
 from smcca.inference.bootstrap import Bootstrap, bootstrap_of
+from smcca.inference.classical import coefficients, wilks_table
 from smcca.inference.cross_validation import CrossValidation, cross_validation_of
 from smcca.inference.fitted import Fitted
+from smcca.inference.groups import GroupComparison, comparison_of
 from smcca.inference.noise import noise_correlations
+from smcca.inference.sensitivity import Sensitivity, sensitivity_of
 from smcca.inference.significance import Significance, significance_of
 from smcca.inference.stability import Stability, stability_of
+from smcca.inference.strength import strength_of
 from smcca.models.base import Model
 from smcca.models.cca import CCA
 from smcca.models.multiset import MultisetCCA
@@ -39,7 +46,7 @@ T = TypeVar("T")
 Blocks = str | Sequence[str] | None
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Analysis(Shown):
     """A model fitted to a cohort, with the evidence about it. `smcca.analyse` makes one.
 
@@ -73,6 +80,8 @@ class Analysis(Shown):
     check_stability: bool
     warned: list[str]  # the first warning of each step so far
     why_not: dict[str, str] = field(default_factory=dict, init=False)
+    associations: Associations | None = field(default=None, init=False)  # the latest of `associate`
+    comparisons: dict[Hashable, GroupComparison] = field(default_factory=dict, init=False)  # of `compare`
 
     @property
     def model(self) -> Model:
@@ -157,12 +166,13 @@ class Analysis(Shown):
         `informing` is how many participants really inform the mode. With sites, `held_out` is across them
         and `held_out_random` across random folds.
         """
-        table = pd.DataFrame(
-            np.nan, self.model.mode_labels, ["r", "lower", "upper", "held_out", "in_sample", "informing"]
+        columns = ["r", "lower", "upper", "held_out", "in_sample", "informing"]
+        table = pd.DataFrame(np.nan, self.model.mode_labels, columns).assign(
+            in_sample=self.model.correlations_
         )
         if self.random_folds:
-            table["r"], table["held_out"] = self.random_folds.average, self.random_folds.correlations
-        table["in_sample"] = self.model.correlations_
+            found = strength_of(self.fitted, self.random_folds, self.random_state)
+            table = table.assign(**{name: getattr(found, name) for name in columns})
         if self.across_sites:
             table["held_out_random"], table["held_out"] = table["held_out"], self.across_sites.correlations
         return table
@@ -202,7 +212,84 @@ class Analysis(Shown):
 
         With `held_out`, each score comes from a fit that left its participant out. Use those for any test.
         """
-        return self._scores.copy()
+        if not held_out:
+            return self._scores.copy()
+        scores = self._folds().scores.swapaxes(1, 2)
+        table = pd.DataFrame(
+            scores.reshape(len(scores), -1), self.fitted.prepared.cohort.ids, self._scores.columns
+        )
+        return table.reindex(self._scores.index)
+
+    @cached_property
+    def blocks(self) -> pd.DataFrame:
+        """By block and mode: its own held-out link with the other side, and the participants behind it."""
+        return block_table(self.fitted, self._folds())
+
+    @cached_property
+    def variants(self) -> Sensitivity:
+        """The record behind `sensitivity`, with any `.shortcut` that a large cohort needed."""
+        decided = self.cohort.decisions(self.sides)
+        as_given = (
+            self.cohort.as_given().aligned(self.sides) if decided.transformed or decided.terms else None
+        )
+        return sensitivity_of(self.fitted, self.test, self._folds(), as_given, self.random_state)
+
+    @property
+    def sensitivity(self) -> pd.DataFrame:
+        """Each mode's p-value, correlations and loadings under other choices, such as the data as given."""
+        return self.variants.table
+
+    @cached_property
+    def transformed(self) -> dict[str, list[Hashable]]:
+        """By block, the variables analysed that were made rank-normal, by the cohort or by the model."""
+        return {
+            block.name: [
+                block.columns[j] for j, each in zip(block.kept, block.rank_normal, strict=True) if each
+            ]
+            for block in self.model.solution.scorer.steps.blocks
+            if any(block.rank_normal or ())
+        }
+
+    def wilks(self) -> pd.DataFrame:
+        """Wilks' lambda with Rao's F, for plain CCA of complete, independent data."""
+        return wilks_table(self.fitted)
+
+    def coefficients(self) -> pd.DataFrame:
+        """Unstandardised coefficients: each score's change for one unit of each variable, as analysed."""
+        return coefficients(self.fitted)
+
+    def associate(self, outcomes: Table) -> pd.DataFrame:
+        """Relate each mode's held-out scores to variables outside the model, given the confounds.
+
+        `outcomes` is a table by ID, of numbers or categories, with gaps or without. The result has a row for
+        each variable, side and mode, with `n`, `r`, its 95% interval, and `p`, corrected over all the rows.
+        """
+        cohort = self.cohort
+        transform = "none" if {cohort.transform_of(name) for name in cohort.blocks} == {"none"} else "auto"
+        self.associations = associations_of(
+            self.fitted,
+            self._folds(),
+            outcomes,
+            self.n_resamples,
+            self.random_state,
+            transform,
+            cohort.adjust,
+        )
+        return self.associations.table
+
+    def compare(self, by: Table) -> GroupComparison:
+        """Test whether the link differs between groups: `.p_value`, and each mode in each group as `.table`.
+
+        `by` is a label for each participant, by ID, or the name of a confound or of a column of `others`.
+        """
+        if isinstance(by, str):
+            tables = [table for table in (self.cohort.confounds, self.cohort.others) if table is not None]
+            columns = {name: table[name] for table in tables for name in table}
+            one_of("by", by, list(columns))
+            by = columns[by]
+        found = comparison_of(self.fitted, self._folds(), by, self.n_resamples, self.random_state)
+        self.comparisons[found.by] = found
+        return found
 
     def methods(self) -> Methods:
         """The paragraphs and references for a manuscript, written from what was run."""
@@ -226,6 +313,11 @@ class Analysis(Shown):
             for side, scores in zip(self.sides, by_side, strict=True)
         }
         return pd.DataFrame(columns).dropna(how="all")
+
+    def _folds(self) -> CrossValidation:
+        if self.random_folds is None:
+            raise DataError(f"This needs held-out scores, which could not be had. {self.why_not['held_out']}")
+        return self.random_folds
 
     def _optional(self, name: str, compute: Callable[[], T], switched_off: str = "") -> T | None:
         try:
@@ -330,7 +422,10 @@ def analyse(
 
 
 def _sides(blocks: list[str], x: Blocks, y: Blocks, multiset: bool) -> dict[str, list[str]]:
-    x, y = ([side] if isinstance(side, str) else [] if side is None else list(side) for side in (x, y))
+    x, y = (
+        [side] if isinstance(side, str | pd.DataFrame) else [] if side is None else list(side)
+        for side in (x, y)
+    )
     for name in (named := x + y):
         if not isinstance(name, str):
             raise DataError(f"`x` and `y` name blocks, but one holds a {type(name).__name__}.")

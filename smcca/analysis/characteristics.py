@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from smcca.analysis.tally import Tally, any_small, published
+from smcca.analysis.tally import Tally, any_small, publishable
 from smcca.arrays import Bools, Floats, Ints
+from smcca.cohort.adjustment import SITE
 from smcca.cohort.cohort import Cohort
 from smcca.cohort.records import Aligned
-from smcca.display import ABSENT, SMALLEST_COUNT, number_text
+from smcca.display import ABSENT, SMALLEST_COUNT, count_text, number_text
 from smcca.inference.fitted import Fitted
 
 _OVERLAP = "Overlap"
@@ -33,7 +34,9 @@ class _Cell:
 
     def text(self, digits: int, rounded: bool) -> str:
         if self.count is not None:
-            return published(self.count, rounded) + f" ({self.share:.0%})" * (not math.isnan(self.share))
+            return count_text(publishable(self.count, rounded)) + f" ({self.share:.0%})" * (
+                not math.isnan(self.share)
+            )
         return (
             ABSENT
             if math.isnan(self.mean)
@@ -45,8 +48,8 @@ class _Cell:
         return round((self.mean - first.mean) / pooled, 2) if pooled > 0 else math.nan
 
 
-def characteristics(cohort: Cohort, fitted: Fitted, tally: Tally) -> pd.DataFrame:
-    """A row for each confound or level, and a column for each group that is large enough.
+def characteristics(cohort: Cohort, fitted: Fitted, tally: Tally) -> tuple[pd.DataFrame, bool]:
+    """A row for each confound or level and a column for each large group; and whether counts are rounded.
 
     Each group after the overlap has its standardised mean difference (SMD) from it. With weights, all but the
     counts are weighted, and those without a weight are in no group.
@@ -68,15 +71,15 @@ def characteristics(cohort: Cohort, fitted: Fitted, tally: Tally) -> pd.DataFram
         for label, cells in _described(name, values, levels, list(groups.values()), weights)
     }
     if not table or _OVERLAP not in groups:
-        return pd.DataFrame()
+        return pd.DataFrame(), False
     rounded = tally.rounded or any_small(cell.count or 0 for cells in table.values() for cell in cells)
     columns: dict[str, list] = {"Characteristic": ["Participants", *table]}
     for i, (name, rows) in enumerate(groups.items()):
         texts = (cells[i].text(_digits(cells[0].sd), rounded) for cells in table.values())
-        columns[name] = [tally.total(len(rows)), *texts]
+        columns[name] = [count_text(publishable(len(rows), rounded)), *texts]
         if i:
             columns[f"SMD, {name.lower()}"] = [math.nan, *(c[i].difference(c[0]) for c in table.values())]
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns), rounded
 
 
 def imbalance_text(table: pd.DataFrame) -> str:
@@ -98,7 +101,7 @@ def _columns(cohort: Cohort, aligned: Aligned) -> Iterator[tuple[str, Floats, di
     """Label, values, and each level's code. Two values are levels, as their mean would give their counts."""
     confounds = aligned.confounds
     for name, values, levels in zip(confounds.names, confounds.values.T, confounds.levels, strict=True):
-        if "^" in str(name) or "*" in str(name):
+        if "^" in str(name) or "*" in str(name) or name == SITE:
             continue
         codes = None
         if levels is not None:

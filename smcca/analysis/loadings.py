@@ -30,9 +30,11 @@ def loadings_table(model: Model, cohort: Cohort, draws: "Bootstrap | None" = Non
     values = {"loading": modes.loadings, "lower": unknown, "upper": unknown}
     values |= {"weight": modes.weights, "cross_loading": modes.cross_loadings}
     if draws is not None:
-        for end in ("lower", "upper"):
-            values[end] = np.vstack([getattr(draws, f"{side}_loadings_{end}") for side in "xy"])
-            values[f"weight_{end}"] = np.vstack([getattr(draws, f"{side}_weights_{end}") for side in "xy"])
+        values |= {"lower": draws.loadings_lower, "upper": draws.loadings_upper}
+        values |= {"weight_lower": draws.weights_lower, "weight_upper": draws.weights_upper}
+        values |= {"sparse": {"selected": draws.selected}, "pls": {"bootstrap_ratio": draws.ratios}}.get(
+            solution.criterion.name, {}
+        )
     described = pd.DataFrame(
         {
             "side": np.array(solution.sides, dtype=object)[solution.side],

@@ -1,20 +1,20 @@
-"""Paragraphs for a methods section, computed from what was fitted and run."""
+"""Paragraphs for a manuscript. Each sentence is written from the record of what was done."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from smcca import __version__
-from smcca.analysis.names import side_descriptions
+from smcca.analysis.names import side_descriptions, unmet_pairs
 from smcca.analysis.references import references
+from smcca.analysis.tally import publishable
+from smcca.cohort.adjustment import SITE
+from smcca.covariance.methods import METHODS
 from smcca.display import Paragraph, Part, Shown
 from smcca.models.base import Model
-from smcca.models.cca import PLS
-from smcca.models.criteria import Sparse
-from smcca.models.multiset import MultisetCCA
 from smcca.models.settings import is_cv
 from smcca.models.tuning import N_FOLDS
 from smcca.words import counted, series
@@ -23,39 +23,10 @@ if TYPE_CHECKING:
     from smcca.analysis.analysis import Analysis
     from smcca.inference.cross_validation import CrossValidation
 
-_EM = "expectation-maximisation (EM; Dempster et al. 1977)"
-_THEN_EM = f"within each block, and the covariance was then estimated over absent blocks by {_EM}"
-_PAPER = ", as proposed by Radosavljević et al. (2025)"
-_SOFTIMPUTE = "SoftImpute (Mazumder et al. 2010)"
-_MICE = "multiple imputation by chained equations (van Buuren and Groothuis-Oudshoorn 2011)"
-_AT_RANDOM = "This assumes that values are missing at random, given the confounds and the observed values."
-_GAPS = {
-    "shrunk-em": (
-        f"The covariance was estimated over absent blocks and missing cells by {_EM}, after "
-        "Radosavljević et al. (2025). For the weights, the covariance between sides was shrunk towards "
-        "zero by empirical Bayes; correlations were evaluated on the unshrunk estimate for the overlap. "
-        f"{_AT_RANDOM}"
-    ),
-    "exact-em": (
-        f"The maximum-likelihood covariance was estimated over absent blocks and missing cells by {_EM}. "
-        f"{_AT_RANDOM}"
-    ),
-    "mean+em": f"Missing cells were set to the variable's mean {_THEN_EM}{_PAPER}. {_AT_RANDOM}",
-    "softimpute+em": f"Missing cells were filled by {_SOFTIMPUTE} {_THEN_EM}{_PAPER}. {_AT_RANDOM}",
-    "mice+em": f"Missing cells were filled by {_MICE} {_THEN_EM}{_PAPER}. {_AT_RANDOM}",
-    "mean": "All missing values, absent blocks included, were set to the variable's mean.",
-    "softimpute": f"All missing values, absent blocks included, were filled by {_SOFTIMPUTE}.",
-    "mice": f"All missing values, absent blocks included, were filled by {_MICE}. {_AT_RANDOM}",
-    "pairwise": (
-        "Each correlation was estimated from the participants with both variables, and the result replaced "
-        "by the nearest correlation matrix (Higham 2002)."
-    ),
-}
-
 
 @dataclass(frozen=True, repr=False)
 class Methods(Shown):
-    """Paragraphs for a manuscript. `str` gives them with their references, as plain text."""
+    """Paragraphs for a manuscript. `text`, like `str`, gives them with their references."""
 
     paragraphs: Sequence[str]
 
@@ -80,145 +51,179 @@ def paragraphs(analysis: "Analysis") -> list[str]:
     return [data_paragraph(analysis), model_paragraph(analysis), inference_paragraph(analysis)]
 
 
-def model_name(model: Model) -> str:
-    """What a fitted model is, with its citation and its settings as they were used."""
-    criterion = model.solution.criterion
-    if isinstance(criterion, Sparse):
-        bounds = _setting(model, "l1_bound", criterion.l1_bound)
-        return (
-            f"sparse canonical correlation analysis (Witten et al. 2009), with relative L1 bounds of {bounds}"
-        )
-    if isinstance(model, PLS):
-        scaled = "standardised variables" if model.scale else "variables in their own units"
-        text = f"partial least squares (PLS-SVD; Wegelin 2000) of {scaled}"
-    elif isinstance(model, MultisetCCA):
-        text = "multiset canonical correlation analysis (Kettenring 1971)"
-    else:
-        text = "canonical correlation analysis (Hotelling 1936)"
-    if not isinstance(model, PLS) and (any(criterion.ridge) or is_cv(model.get_params()["ridge"])):
-        text += f", with ridge penalties (Vinod 1976) of {_setting(model, 'ridge', criterion.ridge)}"
-    if any(criterion.n_pcs):
-        kept = criterion.dimensions(np.bincount(model.solution.side).tolist())
-        text += f", keeping each side's leading principal components, {_setting(model, 'n_pcs', kept)}"
-    return text
-
-
-def _setting(model: Model, name: str, values: tuple[float, ...] | list[int]) -> str:
-    tuned = f", chosen by {N_FOLDS}-fold cross-validation" if is_cv(model.get_params()[name]) else ""
-    return series(f"{value:g}" for value in values) + tuned
-
-
 def data_paragraph(analysis: "Analysis") -> str:
     """Who and what was analysed, and how it was prepared."""
-    study, model = analysis.cohort, analysis.model
-    solution, flow = model.solution, analysis.counts
-    sides = side_descriptions(study, model)
-    two = len(sides) == 2
-    parts = ["The data are synthetic." if study.origin.synthetic else ""]
-    parts.append(f"We related {sides[0]} to {sides[1]}." if two else f"We related {series(sides)}.")
-    overlap = f"{flow.stages[-1].count} had data on {'both' if two else 'at least two'} sides (the overlap)"
-    if losses := [
-        f"{why[:1].lower()}{why[1:]} ({n})" for stage in flow.stages[:-2] for why, n in stage.losses
-    ]:
-        parts.append(
-            f"Of {flow.stages[0].count} participants, {flow.stages[-2].count} were analysed, of whom {overlap}."
-        )
-        parts.append(f"Exclusions, in order, were: {'; '.join(losses)}.")
-    else:
-        parts.append(f"All {flow.stages[-2].count} participants were analysed, of whom {overlap}.")
-    if dropped := len(solution.dropped):
-        parts.append(f"{_screening(model)}, which left out {counted(dropped, 'variable')}.")
-    elif model.screen:
-        parts.append(f"{_screening(model)}; none had to be left out.")
-    steps = solution.scorer.steps
-    if ranked := [study.block_label(block.name) for block in steps.blocks if block.rank_normal]:
-        parts.append(f"A rank-based inverse normal transform was applied to {series(ranked)}.")
-    if names := dict.fromkeys(_term(study.label(name)) for name in steps.design.names):
-        parts.append(f"Each variable was adjusted by linear regression for {series(names, 25)}.")
-        if False:
-            parts.append("A missing confound was set to its mean and given an indicator.")
-    else:
-        parts.append("No confound was adjusted for.")
-    return " ".join(filter(None, parts))
-
-
-def _term(name: str) -> str:
-    """age^2*sex[male] as age² by sex."""
-    if "^" not in name and "*" not in name:
-        return name
-    return re.sub(r"\[[^]]*\]", "", name).replace("^2", "²").replace("^3", "³").replace("*", " by ")
-
-
-def _screening(model: Model) -> str:
-    faults = ["were empty, redundant or varied in fewer than 5 participants of the overlap"]
-    if screen := model.screen:
-        limits = {
-            "were missing in more than {:.0%} of their block": screen.max_missing,
-            "had one value in at least {:.0%} of participants": screen.max_same,
-            "correlated above {:g} with another": screen.max_correlation,
-        }
-        faults += [text.format(limit) for text, limit in limits.items() if limit is not None]
-    return f"We screened for variables that {', or '.join(faults)}"
+    return " ".join([*_participants(analysis), *_screening(analysis.model), *preparation(analysis)])
 
 
 def model_paragraph(analysis: "Analysis") -> str:
     """How gaps were handled, and the model."""
     model = analysis.model
-    options = ", ".join(f"{name} = {value}" for name, value in (model.missing_options or {}).items())
-    parts = [
-        _GAPS[model.missing],
-        f"Settings other than the defaults were {options}." if options else "",
-        "" if model.converged_ else f"The estimate had not converged after {model.n_iter_:,} iterations.",
-        f"We estimated {counted(len(model.correlations_), 'mode')} by {model_name(model)}.",
-        "The weights had a ridge that grows with the share of missing values and with kurtosis."
-        * _steadied(model),
-        f"The software was smcca {__version__}.",
-    ]
-    return " ".join(filter(None, parts))
-
-
-def _steadied(model: Model) -> bool:
-    """Whether shrunk-em's own ridge applies: to a side with no penalty and all its components."""
-    criterion = model.solution.criterion
-    if model.missing != "shrunk-em" or isinstance(criterion, Sparse):
-        return False
-    return not all(ridge or pcs for ridge, pcs in zip(criterion.ridge, criterion.n_pcs, strict=True))
+    units = "standardised variables" if model.record_.standardised else "variables in their own units"
+    fit = f"We estimated {counted(analysis.fitted.n_modes, 'mode')} of the {units} by {model_name(model)}."
+    return " ".join([*_gaps(analysis), fit, f"The software was smcca {__version__}."])
 
 
 def inference_paragraph(analysis: "Analysis") -> str:
-    """A sentence for each piece of evidence."""
-    study, test, held_out = analysis.cohort, analysis.test, analysis.held_out
-    draws, stability, by_site = analysis.draws, analysis.stability, analysis.across_sites is not None
-    unit = "participant" if study.groups is None else f"group ({study.groups.name})"
-    parts = []
-    if test is not None:
-        scheme = (
-            f"random sign flips of each {unit}'s residuals"
-            if test.method == "flip"
-            else "permutations (Winkler et al. 2020)"
-        )
-        stepwise = ", stepwise, with the family-wise error rate controlled over modes" * (
-            len(test.p_values) > 1
-        )
-        parts.append(f"Significance was tested in the overlap by {test.n_resamples:,} {scheme}{stepwise}.")
-    if held_out is not None:
-        parts.append(
-            f"Held-out correlations are means from {folds_text(held_out, by_site)}"
-            f"{'' if study.groups is None else ', keeping groups together'}, "
-            "with every fitted step repeated on the training participants alone."
-        )
-    if draws is not None:
-        parts.append(f"Loadings have 95% intervals from {draws.n_resamples:,} bootstrap draws by {unit}.")
-    if stability is not None:
-        parts.append(
-            "Stability was assessed as the agreement between fits to disjoint subsamples, up to half the "
-            "cohort (Helmer et al. 2020)."
-        )
-    return " ".join(parts)
+    """A sentence for each piece of evidence that could be had, and for each further test so far."""
+    return " ".join(_inference(analysis))
+
+
+def model_name(model: Model) -> str:
+    """What a fitted model is, with its citation and its settings as they were used."""
+    solution, asked = model.solution, model.get_params()
+    criterion = solution.criterion
+
+    def setting(name: str, values: Iterable[float]) -> str:
+        tuned = f", chosen by {N_FOLDS}-fold cross-validation" * is_cv(asked.get(name))
+        return series(f"{value:.3g}" for value in values) + tuned
+
+    if criterion.name == "sparse":
+        bounds = setting("l1_bound", criterion.settings["l1_bound"])
+        return f"sparse canonical correlation analysis (Witten et al. 2009), with L1 bounds of {bounds}"
+    text = "canonical correlation analysis (Hotelling 1936)"
+    if len(solution.sides) > 2:
+        text = "multiset canonical correlation analysis (Kettenring 1971)"
+    if "ridge" not in asked:
+        text = "partial least squares (PLS-SVD; Wegelin 2000)"
+    elif any(criterion.penalised) or is_cv(asked["ridge"]):
+        text += f", with ridge penalties (Vinod 1976) of {setting('ridge', criterion.ridge)}"
+    if any(criterion.n_pcs):
+        kept = criterion.dimensions(np.bincount(solution.side).tolist())
+        text += f", keeping each side's leading principal components, {setting('n_pcs', kept)}"
+    return text
 
 
 def folds_text(held_out: "CrossValidation", by_site: bool) -> str:
     folds, repeats = held_out.folds["fold"].nunique(), held_out.folds["repeat"].nunique()
     if by_site:
         return f"leave-one-site-out cross-validation over {folds} sites"
-    return f"{folds}-fold cross-validation" + (f" repeated {repeats} times" if repeats > 1 else "")
+    return f"{folds}-fold cross-validation" + f" repeated {repeats} times" * (repeats > 1)
+
+
+def preparation(analysis: "Analysis") -> Iterator[str]:
+    """The transforms, the confounds and the weights."""
+    cohort, record, confounds = analysis.cohort, analysis.model.record_, analysis.fitted.cohort.confounds
+    by_rule = []
+    for block in analysis.model.solution.scorer.steps.blocks:
+        if count := len(analysis.transformed.get(block.name, ())):
+            some = f"{count:,} of the {len(block.kept):,} variables of " * (count < len(block.kept))
+            by_rule.append((cohort.transform_of(block.name) == "auto", some + cohort.block_label(block.name)))
+    for automatic, why in ((False, ""), (True, ", which had marked skew, heavy tails or a gross outlier")):
+        if names := series((name for rule, name in by_rule if rule == automatic), 12):
+            yield f"A rank-based inverse normal transform was applied to {names}{why}."
+    if not by_rule:
+        yield "No variable was transformed."
+    if names := series(dict.fromkeys(_term(cohort.label(name)) for name in confounds.names), 25):
+        how = "within the likelihood" if record.confounds_in_likelihood else "by linear regression"
+        yield f"Each variable was adjusted {how} for {names}."
+    else:
+        yield "No confound was adjusted for."
+    if terms := cohort.decisions(analysis.sides).terms[SITE in confounds.names :]:  # the sites come first
+        yield f"Further terms were added where they predicted either side: {series(terms, 25)}."
+    if record.kept_missing_confounds:
+        yield "Missing confounds were treated as gaps in the likelihood."
+    if record.weighted:
+        yield (
+            "Participants were weighted throughout, which gives the overlap an effective size of about "
+            f"{publishable(record.effective_n, analysis.counts.rounded):,} (Kish 1965)."
+        )
+
+
+def _term(name: str) -> str:
+    """age^2*sex[male] as age² by sex."""
+    if "^" not in name and "*" not in name:
+        return "site" if name == SITE else name
+    return re.sub(r"\[[^]]*\]", "", name).replace("^2", "²").replace("^3", "³").replace("*", " by ")
+
+
+def _participants(analysis: "Analysis") -> Iterator[str]:
+    sides, stages = side_descriptions(analysis.cohort, analysis.model), analysis.counts.stages
+    two = len(sides) == 2
+    if analysis.cohort.origin.synthetic:
+        yield "The data are synthetic."
+    yield f"We related {sides[0]} to {sides[1]}." if two else f"We related {series(sides)}."
+    overlap = f"{stages[-1].count} had data on {'both' if two else 'at least two'} sides (the overlap)"
+    if losses := [f"{why[:1].lower()}{why[1:]} ({n})" for stage in stages[:-2] for why, n in stage.losses]:
+        yield f"Of {stages[0].count} participants, {stages[-2].count} were analysed, of whom {overlap}."
+        yield f"Exclusions, in order, were: {'; '.join(losses)}."
+    else:
+        yield f"All participants were analysed ({stages[-2].count}), of whom {overlap}."
+
+
+def _screening(model: Model) -> Iterator[str]:
+    if screen := model.screen:
+        limits = {
+            "were missing in more than {:.0%} of their block": screen.max_missing,
+            "had one value in at least {:.0%} of participants": screen.max_same,
+            "correlated above {:g} with another": screen.max_correlation,
+        }
+        if faults := [text.format(limit) for text, limit in limits.items() if limit is not None]:
+            yield f"We screened for variables that {', or '.join(faults)}."
+    if dropped := model.solution.dropped:
+        reasons = series(dict.fromkeys(why for *_, why in dropped), 3)
+        yield f"We left out {counted(len(dropped), 'variable')} ({reasons})."
+
+
+def _gaps(analysis: "Analysis") -> Iterator[str]:
+    model, record = analysis.model, analysis.model.record_
+    kinds = {"absent blocks": record.absent_blocks, "scattered missing cells": record.scattered_cells}
+    if gaps := series(kind for kind, found in kinds.items() if found):
+        method = METHODS[record.missing]
+        yield f"The data had {gaps}, which were handled by {method.description} ({method.citation})."
+    elif not record.kept_missing_confounds:
+        yield "No value was missing among those analysed."
+    if record.em:
+        yield "This assumes that values are missing at random, given the confounds and the observed values."
+        if options := ", ".join(f"{k} = {v}" for k, v in (model.missing_options or {}).items()):
+            yield f"Settings other than the defaults were {options}."
+    if record.shrinkage:
+        yield (
+            f"For the weights alone, the prior added {record.shrinkage:.2g} rows with no link between the "
+            "sides for each row of the overlap; correlations come from the unshrunk estimate."
+        )
+    if not record.converged:
+        yield f"The estimate had not converged after {counted(record.n_iter, 'iteration')}."
+    for block, axes, filled in record.reduced:
+        cells = ", after its missing cells were filled from a low-rank fit" * filled
+        yield f"{analysis.cohort.block_label(block)} was analysed on {axes:,} principal axes{cells}."
+    if pairs := series(unmet_pairs(analysis.cohort, record), 4):
+        yield (
+            f"Hardly anyone or no one had both of {pairs}, so that covariance was taken to be what the "
+            "other variables imply (zero partial correlation)."
+        )
+
+
+def _inference(analysis: "Analysis") -> Iterator[str]:
+    test, aligned = analysis.test, analysis.fitted.cohort
+    unit = "participant" if aligned.groups is None else "group"
+    if aligned.groups is not None:
+        name = getattr(analysis.cohort.groups, "name", None)
+        yield f"The independent units were {test.n_groups:,} groups{f' ({name})' * isinstance(name, str)}."
+    scheme = f"random sign flips by {unit}" if test.method == "flip" else "permutations (Winkler et al. 2020)"
+    stepwise = ", each mode given the earlier ones, with the family-wise error rate controlled over modes"
+    yield f"Significance was tested by {test.n_resamples:,} {scheme}{stepwise * (len(test.p_values) > 1)}."
+    if folds := analysis.random_folds:
+        yield (
+            f"Held-out correlations are means from {folds_text(folds, False)} by {unit}, with the model "
+            "refitted to the training participants alone. Each mode's correlation, r, is a weighted mean of "
+            "its in-sample and held-out values, which overfitting biases in opposite directions."
+        )
+    if sites := analysis.across_sites:
+        yield f"Held-out correlations across sites are means from {folds_text(sites, True)}."
+    if draws := analysis.draws:
+        strata = " within strata (Rao and Wu 1988)" * (aligned.strata is not None)
+        yield f"Loadings have 95% intervals from {draws.n_resamples:,} bootstrap draws by {unit}{strata}."
+    if analysis.stability:
+        yield (
+            "Stability was assessed as the agreement between fits to disjoint subsamples, up to half the "
+            "cohort (Helmer et al. 2020)."
+        )
+    if found := analysis.associations:
+        yield (
+            f"Held-out scores were correlated with {counted(found.table['variable'].nunique(), 'outcome')}, "
+            f"given the confounds, and tested by {found.n_resamples:,} sign flips with the family-wise error "
+            "rate controlled over outcomes, sides and modes (Westfall and Young 1993)."
+        )
+    if names := series(map(analysis.cohort.label, analysis.comparisons)):
+        yield f"We tested by sign flips whether the link between the sides differs by {names}."

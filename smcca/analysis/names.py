@@ -1,9 +1,10 @@
 """The names by which sentences and figures call variables, blocks, sides and modes."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 
 from smcca.cohort.cohort import Cohort
 from smcca.models.base import Model
+from smcca.models.record import Record
 from smcca.words import counted, series
 
 
@@ -20,14 +21,6 @@ def sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}{'' if text.endswith('.') else '.'}"
 
 
-def variable_name(cohort: Cohort, column: Hashable) -> str:
-    return cohort.label(column)
-
-
-def block_name(cohort: Cohort, block: str) -> str:
-    return cohort.block_label(block)
-
-
 def side_names(cohort: Cohort, model: Model) -> list[str]:
     """X and Y, or in a multiset model the sets' labels."""
     return [cohort.block_label(side) for side in model.solution.sides]
@@ -42,3 +35,9 @@ def side_descriptions(cohort: Cohort, model: Model) -> list[str]:
         f"({counted(sum(len(block.kept) for block in side), 'variable')})"
         for side in sides
     ]
+
+
+def unmet_pairs(cohort: Cohort, record: Record) -> list[str]:
+    """Each pair of blocks or variables that never meet, such as "Metals and Caffeine"."""
+    blocks = [series(map(cohort.block_label, pair)) for pair in record.unmet_blocks]
+    return blocks + [series(map(cohort.label, pair)) for pair in record.unmet_variables]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from smcca.analysis.names import modes_text, sentence
-from smcca.models.criteria import Dense
+from smcca.covariance.methods import METHODS
 from smcca.words import counted, series
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _of_data(analysis: "Analysis") -> Iterator[str]:
         yield f"{counted(len(dropped), 'variable')} {verb} left out: {series(named, 3)}."
     if (lost := model.counts_.missing_confound / model.counts_.enrolled) > 1 / 4:
         remedy = "Consider dropping the confound that is most often missing"
-        if model.missing in ("shrunk-em", "exact-em"):
+        if METHODS[model.missing].likelihood:
             remedy = 'With missing_confounds set to "keep", those confounds become gaps in the likelihood'
         yield f"{lost:.0%} of participants were left out for a missing confound. {remedy}."
 
@@ -64,9 +64,8 @@ def _of_modes(analysis: "Analysis") -> Iterator[str]:
     if analysis.stability is None or not real:
         return
     for side, (name, width) in enumerate(zip(solution.sides, np.bincount(solution.side), strict=True)):
-        penalised = not isinstance(solution.criterion, Dense) or solution.criterion.ridge[side] > 0
         likeness = analysis.stability.split_half.filter(like="pc1_similarity").iloc[0, side]
-        if penalised and width > 2 and likeness > _LIKE_PC1:
+        if solution.criterion.penalised[side] and width > 2 and likeness > _LIKE_PC1:
             yield (
                 f"Mode 1's weights for {name} closely follow that side's first principal component (cosine "
                 f"{likeness:.2f}). This model is drawn to it, so they can be stable without being accurate."

@@ -24,6 +24,7 @@ _WORKS = {
     "Kettenring 1971": (
         "Kettenring JR (1971). Canonical analysis of several sets of variables. Biometrika 58:433-451."
     ),
+    "Kish 1965": "Kish L (1965). Survey Sampling. New York: Wiley.",
     "Mazumder et al. 2010": (
         "Mazumder R, Hastie T, Tibshirani R (2010). Spectral regularization algorithms for learning large "
         "incomplete matrices. Journal of Machine Learning Research 11:2287-2322."
@@ -31,14 +32,15 @@ _WORKS = {
     "Nadeau and Bengio 2003": (
         "Nadeau C, Bengio Y (2003). Inference for the generalization error. Machine Learning 52:239-281."
     ),
-    "Radosavljević et al. (2025)": (
+    "Radosavljević et al. 2025": (
         "Radosavljević L, Smith SM, Nichols TE (2025). Accounting for structured missingness in canonical "
         "correlation analysis. medRxiv, doi:10.1101/2025.10.09.25337581."
     ),
-    "van Buuren and Groothuis-Oudshoorn 2011": (
-        "van Buuren S, Groothuis-Oudshoorn K (2011). mice: multivariate imputation by chained equations "
-        "in R. Journal of Statistical Software 45:1-67."
+    "Rao and Wu 1988": (
+        "Rao JNK, Wu CFJ (1988). Resampling inference with complex survey data. "
+        "Journal of the American Statistical Association 83:231-241."
     ),
+    "van Buuren 2018": "van Buuren S (2018). Flexible Imputation of Missing Data, 2nd edition. CRC Press.",
     "Vinod 1976": (
         "Vinod HD (1976). Canonical ridge and econometrics of joint production. "
         "Journal of Econometrics 4:147-166."
@@ -46,6 +48,9 @@ _WORKS = {
     "Wegelin 2000": (
         "Wegelin JA (2000). A survey of partial least squares (PLS) methods, with emphasis on the two-block "
         "case. Technical Report 371, Department of Statistics, University of Washington."
+    ),
+    "Westfall and Young 1993": (
+        "Westfall PH, Young SS (1993). Resampling-Based Multiple Testing. New York: Wiley."
     ),
     "Winkler et al. 2020": (
         "Winkler AM, Renaud O, Smith SM, Nichols TE (2020). Permutation inference for canonical correlation "
@@ -60,5 +65,5 @@ _WORKS = {
 
 def references(paragraphs: Iterable[str]) -> list[str]:
     """The works that these paragraphs cite, in alphabetical order."""
-    text = " ".join(paragraphs)
+    text = " ".join(paragraphs).replace("(", "")
     return [work for citation, work in _WORKS.items() if citation in text]

@@ -74,6 +74,7 @@ class Tally:
         losses = {"Listed in the files": filtered, "Enrolled": {"In none of the blocks": enrolled - last[1]}}
         if counts is not None:
             excluded = {
+                "No sampling weight": counts.no_weight,
                 "Missing a confound": counts.missing_confound,
                 "Lacking a block": counts.incomplete_blocks,
             }
@@ -103,20 +104,29 @@ class Tally:
         """Whether the flow hides a count, so that every count is rounded."""
         return any_small(count for reasons in self.losses.values() for count in reasons.values())
 
+    @property
+    def details_rounded(self) -> bool:
+        """Whether to round the counts of those who have certain blocks."""
+        return self.rounded or self.rare_pattern
+
     def total(self, count: int) -> str:
-        """A count of the flow, such as the overlap."""
-        return published(count, self.rounded)
+        """A count of the flow for a sentence, such as "1,204", "about 1,200" or "<5"."""
+        return _in_words(count, self.rounded)
 
     def detail(self, count: int) -> str:
-        """A count of those who have certain blocks."""
-        return published(count, self.rounded or self.rare_pattern)
+        """The same for a count of those who have certain blocks."""
+        return _in_words(count, self.details_rounded)
 
     def detail_number(self, count: int) -> int:
         """`detail` as a number, for a share or a bar."""
-        return _round(count) if self.rounded or self.rare_pattern else int(count)
+        return publishable(count, self.details_rounded)
+
+    def hides_between(self, counts: Iterable[int]) -> bool:
+        """Whether to round counts of nearly the same people, such as those with each outcome."""
+        return self.rounded or any_small(np.diff(np.unique([0, *counts])))
 
     def hides(self, counts: Iterable[int], of: int) -> bool:
-        """Whether to round counts of any other kind, such as of groups or outcomes, with the same total."""
+        """Whether to round other counts that are parts of a total, such as of folds or groups."""
         counts = list(counts)
         return self.rounded or any_small([*counts, *(of - count for count in counts), of - sum(counts)])
 
@@ -132,11 +142,8 @@ class Tally:
     def totals(self) -> dict[str, int]:
         """The entry `n` of results.json."""
         counts = list(self._stage_counts().values())[-3:]
-        return dict(
-            zip(
-                ("enrolled", "analysed", "overlap"), map(_round if self.rounded else int, counts), strict=True
-            )
-        )
+        names = "enrolled", "analysed", "overlap"
+        return {name: publishable(count, self.rounded) for name, count in zip(names, counts, strict=True)}
 
     @property
     def patterns(self) -> Patterns:
@@ -146,9 +153,9 @@ class Tally:
             shown = min(shown, _MOST_PATTERNS)
         while shown and any_small([self.sizes[shown:].sum()]):
             shown -= 1
-        counts = [int(count) for count in (*self.sizes[:shown], self.sizes[shown:].sum()) if count]
-        counts = list(map(self.detail_number, counts))
-        return Patterns(self.blocks, self.present[:shown], counts, self.rounded or self.rare_pattern)
+        sizes = [*self.sizes[:shown], self.sizes[shown:].sum()]
+        counts = [self.detail_number(size) for size in sizes if size]
+        return Patterns(self.blocks, self.present[:shown], counts, self.details_rounded)
 
     def table(self) -> pd.DataFrame:
         """The flow."""
@@ -168,10 +175,11 @@ def any_small(counts: Iterable[int]) -> bool:
     return any(0 < count < SMALLEST_COUNT for count in counts)
 
 
-def published(count: int, rounded: bool) -> str:
-    """Such as "1,204", "about 1,200" or "<5"."""
-    return f"about {_round(count):,}" if rounded and count >= SMALLEST_COUNT else count_text(count)
+def publishable(count: float, rounded: bool) -> int:
+    """A count that `count_text` or `masked` may show. A small one is left for them to hide."""
+    count = round(count)
+    return (count + ROUNDING // 2) // ROUNDING * ROUNDING if rounded and count >= SMALLEST_COUNT else count
 
 
-def _round(count: int) -> int:
-    return (int(count) + ROUNDING // 2) // ROUNDING * ROUNDING
+def _in_words(count: int, rounded: bool) -> str:
+    return "about " * (rounded and count >= SMALLEST_COUNT) + count_text(publishable(count, rounded))

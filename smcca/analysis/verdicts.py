@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from smcca.analysis.names import modes_text, sentence
 from smcca.arrays import Floats
 from smcca.display import Captioned, Paragraph, number_text, p_text
+from smcca.inference.stability import ROUGH, STABLE
 from smcca.words import series
 
 if TYPE_CHECKING:
     from smcca.analysis.analysis import Analysis
 
-STABLE, ROUGH = 0.7, 0.5
-_MOST_INFORM = 0.95  # of the overlap
+_MOST_INFORM = 0.9  # of the overlap
 
 # Whether a mode's loadings can be interpreted, as results.json has it; and the verdict that goes with that.
 YES, BROADLY, TIED, UNSTABLE, UNCHECKED = "yes", "broadly", "near-tied", "unstable", "unchecked"
@@ -40,7 +41,7 @@ def agreement(analysis: "Analysis") -> Floats:
     """For each mode, how well the loadings of two halves agree, on the worst side."""
     if analysis.stability is None:
         return np.full(analysis.fitted.n_modes, np.nan)
-    return analysis.stability.split_half.filter(like="loading_similarity").min(axis=1).to_numpy()
+    return analysis.stability.agreement
 
 
 def readability(analysis: "Analysis") -> list[str]:
@@ -105,7 +106,7 @@ def _verb(modes: list[int], one: str, several: str) -> str:
 
 def how_large(analysis: "Analysis") -> str:
     first, overlap = analysis.strength.loc[1], analysis.model.counts_.overlap
-    r, lower, upper, held_out, in_sample = map(number_text, first.iloc[:5])
+    held_out, in_sample = map(number_text, first[["held_out", "in_sample"]])
     inside = (
         f"In sample it has {in_sample}, where noise alone would give about {number_text(analysis.noise[0])}."
     )
@@ -120,8 +121,10 @@ def how_large(analysis: "Analysis") -> str:
             f"beyond noise ({limit})" if analysis.replicates[0] else f"which noise could give (up to {limit})"
         )
         return f"No size can be quoted. Held out, mode 1 has r = {held_out}, {noise}. {inside}"
+    if unmet := analysis.model.record_.unmet_blocks:
+        return _by_block(analysis, {name for pair in unmet for name in pair})
     mean = " as a mean over pairs of sets" * (len(analysis.sides) > 2)
-    text = f"Mode 1 has r = {r} (95% interval {lower} to {upper}){mean}, the figure to quote. "
+    text = f"Mode 1 has r = {with_interval(first)}{mean}, the figure to quote. "
     text += f"It rests on {informing_text(analysis, first['informing'])}."
     if analysis.across_sites:
         random = number_text(first["held_out_random"])
@@ -129,12 +132,34 @@ def how_large(analysis: "Analysis") -> str:
     return text
 
 
+def _by_block(analysis: "Analysis", unmet: set[str]) -> str:
+    """Where blocks never meet, each one's own link is known, and the mode's r rests on an assumption."""
+    rows = analysis.blocks.query("mode == 1")
+    links = (
+        f"{analysis.cohort.block_label(row['block'])} has r = {with_interval(row)} in "
+        f"{analysis.counts.detail(row['n'])} participants"
+        for _, row in rows[rows["block"].isin(unmet)].iterrows()
+    )
+    return (
+        f"Some blocks never meet, so quote each one's own link with the other side. For mode 1, held out, "
+        f"{series(links, 4)}. Someone with every block would have r = "
+        f"{with_interval(analysis.strength.loc[1])}, if those blocks are related only through "
+        "the other variables."
+    )
+
+
+def with_interval(row: pd.Series) -> str:
+    return "{} (95% interval {} to {})".format(*map(number_text, row[["r", "lower", "upper"]]))
+
+
 def informing_text(analysis: "Analysis", informing: float) -> str:
-    """The overlap and, if they are clearly fewer, those who really inform mode 1."""
+    """The overlap and, if it is clearly smaller, the number who really inform mode 1."""
     tally, overlap = analysis.counts, analysis.model.counts_.overlap
     text = f"an overlap of {tally.total(overlap)} participants"
     if informing < _MOST_INFORM * overlap:
-        text += f", of whom {tally.detail(round(informing))} really inform mode 1"
+        text += (
+            f", who tell as much about mode 1 as about {float(f'{informing:.2g}'):,.0f} with complete data"
+        )
     return text
 
 
@@ -197,11 +222,14 @@ def mode_meaning(analysis: "Analysis", mode: int, most: int = 2) -> str:
     if len(sides) > 2 and analysis.held_out is not None:
         sides = list(analysis.held_out.pairs[mode].idxmax())
         lead = f"is strongest between {series(analysis.cohort.block_label(s) for s in sides)}, where it links"
-    described = []
+    record, described, named = analysis.model.record_, [], table.head(0)
     for side in sides[:2]:
         rows = table[table["side"] == side]
         large = rows["loading"].abs() >= rows["loading"].abs().max() / 2
-        best = rows[large & ~(rows["lower"] * rows["upper"] <= 0)].head(most)
+        for what, pairs in (("block", record.unmet_blocks), ("variable", record.unmet_variables)):
+            apart = [b for pair in pairs for a, b in (pair, pair[::-1]) if a in set(named[what])]
+            large &= ~rows[what].isin(apart)  # nothing is known of their link with those named already
+        named = best = rows[large & ~(rows["lower"] * rows["upper"] <= 0)].head(most)
         ways = {"higher": best[best["loading"] > 0], "lower": best[best["loading"] < 0]}
         described.append([f"{way} {series(each['label'])}" for way, each in ways.items() if len(each)])
     if not all(described):

@@ -6,22 +6,23 @@ from pathlib import Path
 import pytest
 import yaml
 
-from smcca.analysis.analysis import Analysis
 from smcca.runner import report as report_module
-from smcca.runner.execution import has_tag, read_notebook
-from smcca.runner.params import plan_runs
-from smcca.runner.shipped import shipped_folder
+from smcca.runner.execution import has_tag
+from smcca.runner.pairing import read_notebook
+from smcca.settings.files import shipped_folder
 
 QUICK = {"n_resamples": 99, "n_bootstrap": 20}
 
 
 def write_params(folder, tables, **settings):
-    """A CSV for each table. Those named confounds, groups or sites are that; the rest are blocks."""
+    """A CSV for each table. One named for a setting, such as confounds, is that; the rest are blocks."""
     params = {"notebook": "cohort", "id": "id", "blocks": {}}
     for name, table in tables.items():
         table.rename_axis("id").to_csv(folder / f"{name}.csv")
-        part = {"file": f"{name}.csv"} | ({"column": table.columns[0]} if name in ("groups", "sites") else {})
-        if name in ("confounds", "groups", "sites"):
+        part = {"file": f"{name}.csv"} | (
+            {"column": table.columns[0]} if name in ("groups", "sites", "weights") else {}
+        )
+        if name in ("confounds", "groups", "sites", "weights", "outcomes"):
             params[name] = part | settings.pop(name, {})
         else:
             params["blocks"][name] = part | settings.pop(f"block_{name}", {})
@@ -36,12 +37,34 @@ def params_file():
     return write_params
 
 
+def run_cells(params, until=None, **variables):
+    """Run a params file's notebook in this process, which saves starting a kernel. Returns its variables."""
+    name = yaml.safe_load(params.read_text("utf-8"))["notebook"]
+    variables["params"] = str(params)
+    for cell in read_notebook(shipped_folder("notebooks") / f"{name}.py").cells:
+        if cell.cell_type == "code" and not has_tag(cell, "parameters") and until not in variables:
+            exec(cell.source, variables)
+    return variables
+
+
 @pytest.fixture
-def analyse(tmp_path):
-    """From tables and settings, through CSV files and a params file, to a fitted Analysis."""
-    return lambda tables, **settings: Analysis(
-        plan_runs(str(write_params(tmp_path, tables, **settings)))[0].settings()
-    )
+def shown(monkeypatch):
+    """The text of all that a report has shown."""
+    texts = []
+    monkeypatch.setattr(report_module, "_show", lambda html, text, **_: texts.append(" ".join(text.split())))
+    return texts
+
+
+@pytest.fixture
+def analysis_of(shown):
+    """From a params file to the Analysis that its notebook makes."""
+    return lambda params: run_cells(params, until="analysis")["analysis"]
+
+
+@pytest.fixture
+def analyse(tmp_path, analysis_of):
+    """The same from tables and settings, through CSV files."""
+    return lambda tables, **settings: analysis_of(write_params(tmp_path, tables, **settings))
 
 
 @dataclass
@@ -52,19 +75,12 @@ class Page:
 
 
 @pytest.fixture
-def run_notebook(monkeypatch):
-    """Run a params file's notebook in this process, which saves starting a kernel."""
-
+def run_notebook(shown):
     def run(params):
-        shown, folder = [], params.parent / "out"
-        monkeypatch.setattr(report_module, "display", lambda bundle, **_: shown.append(bundle["text/plain"]))
-        name = yaml.safe_load(params.read_text("utf-8"))["notebook"]
-        variables = {"params": str(params), "report_folder": str(folder)}
+        folder = params.parent / "out"
         with warnings.catch_warnings():
             warnings.simplefilter("default")
-            for cell in read_notebook(shipped_folder("notebooks") / f"{name}.py").cells:
-                if cell.cell_type == "code" and not has_tag(cell, "parameters"):
-                    exec(cell.source, variables)
+            run_cells(params, report_folder=str(folder))
         return Page(folder, "\n".join(shown), json.loads((folder / "results.json").read_text()))
 
     return run

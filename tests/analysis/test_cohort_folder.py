@@ -36,7 +36,15 @@ def tables():
 def folder(tables, params_file, tmp_path_factory):
     home = tmp_path_factory.mktemp("cohort")
     block = {"transform": "rank-normal", "label": "<img src=x>"}
-    params = params_file(home, tables, n_components=2, seed=5, block_left=block)
+    params = params_file(
+        home,
+        tables,
+        n_components=2,
+        seed=5,
+        block_left=block,
+        block_right={"transform": "none"},
+        confounds={"adjust": "as-given"},
+    )
     with contextlib.chdir(home):
         assert make_reports([params.name], [], [], Workplace(home / "out")) == 0
     return home / "out" / "study"
@@ -66,22 +74,21 @@ def test_no_file_holds_an_id_or_a_value(folder, tables):
 
 def test_the_numbers_are_the_librarys(folder, tables):
     results = json.loads((folder / "results.json").read_text())
-    model = smcca.CCA(2, rank_normal=["left"], random_state=5)
-    data = {"left": tables["left"]}, {"right": tables["right"]}, tables["confounds"], tables["groups"]
-    counts = model.fit(*data).counts_
-    assert results["n"] == {"enrolled": 500, "analysed": counts.analysed, "overlap": counts.overlap}
-    assert results["correlations"] == pytest.approx(model.correlations_, abs=1e-9)
-    held_out = smcca.cross_validate(model, *data, random_state=5).correlations
-    assert results["held_out_correlations"] == pytest.approx(held_out, abs=1e-9)
-    test = smcca.significance(model, *data, n_resamples=99, random_state=5)
-    assert results["p_values"] == test.p_values.tolist()
-    shown = (
-        pd.read_csv(folder / "tables" / "loadings.csv")
-        .query("mode == 1 and side == 'Y'")
-        .set_index("variable")
-    )
-    lower = smcca.bootstrap(model, *data, n_resamples=20, random_state=5).y_loadings_lower[1]
-    assert shown["lower"][lower.index].to_numpy() == pytest.approx(lower.to_numpy(), abs=1e-7)
+    model = smcca.CCA(2, random_state=5)
+    blocks = {name: tables[name] for name in ("left", "right")}
+    how = {"transform": {"left": "rank-normal", "right": "none"}, "adjust": "as-given"}
+    cohort = smcca.Cohort(blocks, tables["confounds"], tables["groups"], **how)
+    analysis = smcca.analyse(cohort, model=model, n_resamples=99, n_bootstrap=20, random_state=5)
+    counts = analysis.model.counts_
+    exact = {"enrolled": 500, "analysed": counts.analysed, "overlap": counts.overlap}
+    assert results["n"] == pytest.approx(exact, abs=5)
+    assert results["r_lower"][0] < results["r"][0] < results["r_upper"][0]
+    assert results["record"]["em"]
+    assert results["correlations"] == pytest.approx(analysis.model.correlations_, abs=1e-9)
+    assert results["held_out_correlations"] == pytest.approx(analysis.held_out.correlations, abs=1e-9)
+    assert results["p_values"] == analysis.test.p_values.tolist()
+    shown = pd.read_csv(folder / "tables" / "loadings.csv")
+    assert shown["lower"].to_numpy() == pytest.approx(analysis.loadings["lower"].to_numpy(), abs=1e-7)
 
 
 def test_the_page_is_offline_and_opens_with_its_answers(folder):
@@ -104,5 +111,5 @@ def test_hostile_names_stay_text(folder):
 def test_three_people_are_masked_in_the_flow_and_the_methods(folder):
     flow = pd.read_csv(folder / "tables" / "participant-flow.csv").set_index("Left out of the next stage")
     assert flow.loc["Missing a confound", "Participants"] == "<5"
-    assert re.fullmatch(r"\d+\N{EN DASH}\d+", flow.loc["In none of the blocks", "Participants"])
+    assert flow["Participants"].str.fullmatch(r"<5|about \d+0").all()
     assert "missing a confound (<5)" in (folder / "methods.txt").read_text("utf-8")

@@ -8,11 +8,10 @@ import pandas as pd
 import pytest
 
 import smcca
-from smcca.analysis import verdicts
-from smcca.analysis.analysis import Analysis
+from smcca.analysis.notices import notices
+from smcca.analysis.verdicts import how_large
 from smcca.covariance.methods import METHODS
 from smcca.errors import DataError
-from smcca.runner.params import plan_runs
 from smcca.runner.schemas.choices import Missing
 from smcca.runner.starter import write_starter
 from tests.examples import classical_correlations, confounds_for, linked, with_gaps
@@ -26,25 +25,26 @@ def test_every_way_of_handling_gaps_can_be_chosen():
     assert set(get_args(Missing)) == set(METHODS)
 
 
-def test_raw_seafood_against_fatty_acids_is_salmon_against_dha(shared, tmp_path):
+def test_raw_seafood_against_fatty_acids_is_salmon_against_dha(shared, tmp_path, analysis_of):
     data = shared / "data" / "nhanes-2011"
     (tmp_path / "p.yaml").write_text(
         f"notebook: cohort\nid: SEQN\nblocks:\n  seafood: {{file: {data / 'seafood.csv'}}}\n"
         f"  fatty_acids: {{file: {data / 'fatty_acids.csv'}}}\n"
         f"confounds: {{file: {data / 'confounds.csv'}, terms: [age, income, bmi]}}\nn_bootstrap: 0\n"
+        "transform: none\n"
     )
-    analysis = Analysis(plan_runs(str(tmp_path / "p.yaml"))[0].settings())
+    analysis = analysis_of(tmp_path / "p.yaml")
     assert 0.5 < analysis.model.correlations_[0] < 0.6
     top = analysis.loadings.query("mode == 1").groupby("side").head(1)
     assert top["variable"].tolist() == ["DRD370MQ", "LBXDHA"]
-    assert "left out" in next(verdicts.data_notices(analysis))
+    assert "left out" in next(notices(analysis))
 
 
-def test_the_template_runs_on_the_files_that_it_names(shared, tmp_path):
+def test_the_template_runs_on_the_files_that_it_names(shared, tmp_path, analysis_of):
     for name in ("seafood", "fatty_acids", "confounds"):
         shutil.copy(shared / "data" / "nhanes-2011" / f"{name}.csv", tmp_path)
     (params,) = write_starter("cohort", tmp_path, with_notebook=False)
-    analysis = Analysis(plan_runs(str(params))[0].settings())
+    analysis = analysis_of(params)
     assert analysis.model.x_loadings_[1].abs().idxmax() == "DRD370MQ"
 
 
@@ -65,7 +65,7 @@ def test_useless_columns_are_dropped_and_named_at_the_top(analyse):
     rare = np.r_[1.0, 2.0, np.zeros(len(X) - 2)]
     analysis = analyse({"x": X.assign(flat=1, total=X.sum(axis=1), rare=rare), "y": Y})
     assert analysis.model.correlations_ == pytest.approx(R, abs=1e-7)
-    (notice,) = verdicts.data_notices(analysis)
+    notice = next(notices(analysis))
     assert all(words in notice for words in ["3 variables", "flat (constant)", "total (", "rare (varies"])
 
 
@@ -84,7 +84,7 @@ def test_useless_columns_are_dropped_and_named_at_the_top(analyse):
         ({}, {"x": ["x"], "y": ["x", "y"]}, "named twice"),
         ({"z": Y.add_prefix("z")}, {}, "`x` and `y` must each list"),
         ({}, {"method": "pls", "ridge": 0.5}, "`ridge` is for `method` cca or multiset"),
-        ({}, {"method": "multiset", "n_pcs": "cv"}, "cannot be tuned"),
+        ({}, {"n_bootstrap": 10**9}, "n_bootstrap"),
         ({}, {"missing": "shrunk_em"}, "shrunk-em"),
         ({}, {"missing_options": {"max_itre": 5}}, "max_iter"),
         ({}, {"alpha": 0.001}, "Raise `n_resamples`"),
@@ -128,7 +128,11 @@ def test_sites_are_left_out_in_turn_though_one_never_measured_a_block(analyse):
     analysis = analyse({"x": X, "y": y, "confounds": C, "sites": C[["site"]]})
     wanted = smcca.cross_validate(smcca.CCA(), X, y, C, sites=C["site"])
     assert analysis.held_out.correlations == pytest.approx(wanted.correlations)
-    assert "leave out 1 site" in next(verdicts.mode_notices(analysis))
+    assert analysis.random_folds.correlations == pytest.approx(
+        smcca.cross_validate(smcca.CCA(), X, y, C).correlations
+    )
+    assert any("leave out 1 site" in notice for notice in notices(analysis))
+    assert "across sites and" in how_large(analysis)
 
 
 @pytest.mark.parametrize("with_ids", [False, True])

@@ -1,14 +1,16 @@
 """The computed sentences say what is true of data whose truth is known."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
-from smcca.analysis.sensitivity import sensitivity_table, sensitivity_text
-from smcca.analysis.sufficiency import sufficiency, sufficiency_text
 
 import smcca
-from smcca.analysis import sensitivity, verdicts
-from smcca.planning.sample_size import overlap_needed
+from smcca import sections
+from smcca.analysis import verdicts
+from smcca.analysis.notices import notices
 from tests.examples import confounds_for, linked, with_gaps
 
 
@@ -21,57 +23,80 @@ def planted(n, correlations, p=5, seed=0):
     return {"x": pd.DataFrame(x).add_prefix("a"), "y": pd.DataFrame(y).add_prefix("b")}
 
 
+def analysed(blocks, *sides, confounds=None, **options):
+    return smcca.analyse(
+        smcca.Cohort(blocks, confounds), *sides, **{"n_resamples": 99, "n_bootstrap": 20} | options
+    )
+
+
+def said(shown):
+    return " ".join(repr(shown).split())
+
+
 def test_noise_is_called_noise_all_down_the_page(params_file, run_notebook, tmp_path):
     page = run_notebook(params_file(tmp_path, planted(300, [0.0])))
     real, large, interpret, enough = page.results["summary"]
     assert "Not shown. No mode" in real
-    assert "which noise could give" in large
+    assert "No size can be quoted" in large
     assert "No. With no mode" in interpret
-    assert "Too few for a true r of 0.3" in enough
+    assert "to detect a true r of 0.3" in enough
     assert page.results["overlap_needed"] is None
     assert "may describe only noise" in page.text
-    assert " links " not in page.text
+    assert [words for words in (" links ", "explain mode 1 away") if words in page.text] == []
 
 
-def test_one_real_mode_among_three(analyse):
+def test_one_real_mode_among_three():
     tables = planted(1500, [0.5])
     tables["y"]["b0"] *= -1
-    analysis = analyse(tables)
+    analysis = analysed(tables)
     assert verdicts.is_real(analysis).startswith("Yes. Mode 1 is stronger than chance (p = 0.010")
-    assert "modes 2 and 3 are not" in verdicts.is_real(analysis)
-    assert f"r = {analysis.held_out.correlations[0]:.2f}, where noise" in verdicts.how_large(analysis)
-    assert verdicts.readability(analysis) == ["yes", "no", "no"]
+    assert "Mode 2 is not" in verdicts.is_real(analysis)
+    r, lower, upper = analysis.strength.loc[1, ["r", "lower", "upper"]]
+    assert lower < 0.5 < upper
+    assert f"r = {r:.2f} (95% interval {lower:.2f} to {upper:.2f})" in verdicts.how_large(analysis)
+    assert analysis.modes["verdict"].tolist() == ["real, with stable loadings", "not shown", "not shown"]
     assert verdicts.mode_meaning(analysis, 1) in (
         "Mode 1 links higher a0 with lower b0.",
         "Mode 1 links lower a0 with higher b0.",
     )
-    enough = sufficiency(analysis)
-    assert enough.needed == pytest.approx(overlap_needed(5, 5, 0.5), rel=0.3)
-    assert sufficiency_text(enough).startswith("Yes. 1,500 participants")
-    assert not list(verdicts.mode_notices(analysis))
+    assert verdicts.enough(analysis).startswith("Yes: enough to detect mode 1")
+    assert not list(notices(analysis))
+    assert "200.0%" not in said(sections.sizes(analysis))
 
 
-def test_equal_modes_are_not_read_one_at_a_time(analyse):
-    analysis = analyse(planted(1500, [0.5, 0.5]))
-    assert "Modes 1 and 2 are near-tied" in next(verdicts.mode_notices(analysis))
-    assert "Yes" not in verdicts.can_interpret(analysis)
-    assert sufficiency_text(sufficiency(analysis)).startswith("Perhaps.")
+def test_a_mode_that_passes_but_does_not_replicate_gets_no_yes():
+    analysis = analysed(planted(1500, [0.5]))
+    folds = analysis.random_folds
+    analysis.random_folds = replace(folds, noise=folds.correlations + 0.01)
+    assert verdicts.is_real(analysis).startswith("In part.")
+    assert analysis.modes.loc[1, "verdict"] == "passes, but does not replicate"
+    assert "Yes" not in said(analysis)
 
 
-def test_a_real_mode_with_too_few_participants(analyse):
-    analysis = analyse(planted(500, [0.55], p=40), n_components=1)
+def test_equal_modes_are_not_read_one_at_a_time():
+    analysis = analysed(planted(1500, [0.5, 0.5]))
+    assert "Modes 1 and 2 are near-tied" in next(notices(analysis))
+    assert "Yes" not in verdicts.can_interpret(analysis) + verdicts.enough(analysis)
+
+
+def test_a_mode_can_be_detected_with_too_few_participants_to_read_it():
+    analysis = analysed(planted(600, [0.55], p=40), model=smcca.CCA(1))
     assert analysis.real == [1]
     assert verdicts.readability(analysis) != ["yes"]
-    assert sufficiency_text(sufficiency(analysis)).startswith("No. 500 participants")
+    assert re.match("Enough to detect mode 1 .*, but too few to read its loadings", verdicts.enough(analysis))
 
 
-def test_an_overlap_with_few_complete_participants_is_only_perhaps_enough(analyse):
-    x, y = planted(1000, [0.5]).values()
-    analysis = analyse(
-        {"a": x, "b": y.iloc[:, :3], "c": y.iloc[:100, 3:]}, x=["a"], y=["b", "c"], stability=False
+def test_a_mode_that_rests_on_a_rare_block_says_how_many_inform_it():
+    x, y = planted(1000, [0.7]).values()
+    analysis = analysed({"a": x, "b": y.iloc[:, 2:], "c": y.iloc[:200, :2]}, "a", stability=False)
+    informing = int(
+        re.search(r"1,000 participants, who tell as much .* about (\d+)", verdicts.how_large(analysis))[1]
     )
-    assert "only 100 have every block" in sufficiency_text(sufficiency(analysis))
-    assert verdicts.can_interpret(analysis).startswith("Not known. Stability was not checked")
+    assert 190 <= informing < 300
+    assert verdicts.can_interpret(analysis).startswith("Not known.")
+    assert "they use only the values that each person has" in said(sections.sizes(analysis))
+    shares = sections.blocks(analysis)["contributions"].loc[1].set_index("block")["share"]
+    assert shares["c"] > 0.9
 
 
 def test_one_variable_on_each_side_is_pearsons_r(params_file, run_notebook, tmp_path):
@@ -81,90 +106,109 @@ def test_one_variable_on_each_side_is_pearsons_r(params_file, run_notebook, tmp_
     assert "each side is a single variable" in page.results["summary"][2]
     assert "corrected over modes" not in page.text
     assert "bootstrap" not in (page.folder / "methods.txt").read_text("utf-8")
+    assert {"wilks.csv", "coefficients.csv"} <= {path.name for path in (page.folder / "tables").iterdir()}
 
 
-def test_pls_on_the_first_component_is_flagged_and_cca_is_not(analyse):
+def test_an_overlap_of_20_is_not_cross_validated_and_the_report_says_so(params_file, run_notebook, tmp_path):
+    x, y = planted(100, [0.97], p=2).values()
+    tables = {"x": x.head(60), "y": y.tail(60), "confounds": confounds_for(x)}
+    page = run_notebook(params_file(tmp_path, tables))
+    assert page.results["summary"][0].startswith("Is it real? In part.")
+    assert "an overlap of 20, mode 1 could not be cross-validated" in page.results["summary"][1]
+    assert page.results["r"] == page.results["held_out_correlations"] == [None, None]
+    assert "cross-validation" not in (page.folder / "methods.txt").read_text("utf-8")
+
+
+def test_pls_on_the_first_component_is_flagged_and_cca_is_not():
     rng = np.random.default_rng(0)
     shared = rng.standard_normal((400, 1))
     tables = {name: pd.DataFrame(shared + rng.standard_normal((400, 6))).add_prefix(name) for name in "xy"}
-    for method, count in (("pls", 2), ("cca", 0)):
-        analysis = analyse(tables, method=method, n_components=1)
-        assert sum("first principal" in notice for notice in verdicts.mode_notices(analysis)) == count
-        assert sufficiency(analysis).needed < 400
+    cca, pls = (analysed(tables, model=model) for model in (smcca.CCA(1), smcca.PLS(1)))
+    assert [sum("first principal" in notice for notice in notices(each)) for each in (cca, pls)] == [0, 2]
+    assert sections.sizes(pls)["variance"]["Share of covariance"].min() > 0.95
+    assert pls.loadings["bootstrap_ratio"].min() > 5
 
 
-def test_a_link_made_by_a_confound_appears_only_unadjusted(analyse):
-    tables = planted(500, [0.0], seed=1)
+def test_a_sparse_mode_lists_what_it_selects_and_the_folds_what_they_chose():
+    analysis = analysed(planted(400, [0.7], p=12), model=smcca.SparseCCA(1, l1_bound="cv"), stability=False)
+    selected = sections.mode(analysis)["selected-1"].groupby("side").head(1)
+    assert selected[["label", "selected"]].to_numpy().tolist() == [["a0", 1.0], ["b0", 1.0]]
+    assert sections.sizes(analysis)["folds"].filter(like="l1_bound").notna().any(axis=None)
+
+
+def test_a_link_made_by_a_confound_appears_only_unadjusted():
     age = pd.DataFrame({"age": np.random.default_rng(5).standard_normal(500)})
     tables = {
-        name: with_gaps(table.add(age["age"], axis=0), seed=ord(name)) for name, table in tables.items()
+        name: with_gaps(table.add(age["age"], axis=0), seed=ord(name))
+        for name, table in planted(500, [0.0], seed=1).items()
     }
-    analysis = analyse(tables | {"confounds": age}, n_components=1)
-    table = sensitivity_table(analysis)
-    assert table["Analysis"].tolist() == [
-        "As reported",
-        "Complete blocks only",
-        "softimpute+em",
-        "Unadjusted",
-    ]
-    variants = [
-        ({}, age),
-        ({"rows": "complete-blocks"}, age),
-        ({"missing": "softimpute+em"}, age),
-        ({}, None),
-    ]
-    wanted = [smcca.CCA(1, **how).fit(*tables.values(), c).correlations_[0] for how, c in variants]
-    assert table["In-sample r"].tolist() == pytest.approx(wanted)
-    assert "Under “Unadjusted”, mode 1 has a held-out r of 0.8" in sensitivity_text(analysis, table)
+    text = said(sections.sensitivity(analysed(tables, confounds=age, model=smcca.CCA(1))))
+    assert re.match(
+        r"Under “Unadjusted”, mode 1 passes the test \(p = 0.010\) and has a held-out r of 0.[78]", text
+    )
 
 
-def test_a_large_cohorts_variants_are_scored_on_the_first_fold(analyse, monkeypatch):
-    monkeypatch.setattr(sensitivity, "_SLOW_CELLS", 100)
-    monkeypatch.setattr(sensitivity, "_LARGE_FOLD", 10)
-    x, y = linked()
-    confounds = confounds_for(x).iloc[30:]
-    analysis = analyse({"x": with_gaps(x), "y": y, "confounds": confounds}, n_components=1)
-    held_out = sensitivity_table(analysis)["Held-out r"]
-    assert held_out[0] == pytest.approx(analysis.held_out.folds["held_out"][0])
-    assert held_out.tolist() == pytest.approx([held_out[0]] * 4, abs=0.05)
+def test_an_outlier_hides_a_link_only_in_the_analysis_as_given():
+    x, y = planted(400, [0.4]).values()
+    x.iloc[0], y.iloc[1] = 300.0, 300.0
+    x.iloc[2, 0], y.iloc[3, 0] = 300.0, 300.0
+    analysis = analysed({"x": x, "y": y}, model=smcca.CCA(1))
+    assert analysis.real == [1]
+    assert re.search(r"Under “As given[^”]*”, mode 1 does not pass", said(sections.sensitivity(analysis)))
 
 
-def test_a_variant_that_cannot_be_computed_says_why(analyse):
-    x, y = linked(600, px=6)
-    third = np.arange(600) % 3
-    blocks = {f"x{i}": x.iloc[:, 2 * i : 2 * i + 2][(third != i) | (x.index < 1003)] for i in range(3)}
-    analysis = analyse(blocks | {"y": y}, x=list(blocks), y=["y"], n_components=1, missing="mean+em")
-    notes = sensitivity_table(analysis).set_index("Analysis")["Note"]
-    assert notes["Complete blocks only"].startswith("Not computed.")
-    assert " 3 " not in notes["Complete blocks only"]
-    assert notes["Unadjusted"] == "The same: there are no confounds."
-    assert notes["Default (shrunk-em, all rows)"] == ""
-
-
-def test_a_stray_code_and_a_failure_to_converge_are_notices(params_file, run_notebook, tmp_path):
+def test_a_failure_to_converge_is_a_notice(params_file, run_notebook, tmp_path):
     x, y = linked(300)
-    x, y = with_gaps(x), with_gaps(y, seed=1)
-    x.iloc[5, 0] = -999
+    tables = {"x": with_gaps(x), "y": with_gaps(y, seed=1)}
     settings = {"missing": "exact-em", "missing_options": {"max_iter": 1}, "method": "sparse-cca"}
-    page = run_notebook(params_file(tmp_path, {"x": x, "y": y}, **settings, n_components=1, stability=False))
-    notices = page.results["notices"]
-    assert any("missing_codes: [-999]" in notice for notice in notices)
-    assert 1 <= sum("converged" in notice for notice in notices) <= 2
+    page = run_notebook(params_file(tmp_path, tables, **settings, n_components=1, stability=False))
+    assert 1 <= sum("converged" in notice for notice in page.results["notices"]) <= 3
     assert page.results["converged"] is False
     methods = (page.folder / "methods.txt").read_text("utf-8")
     assert all(words in methods for words in ["max_iter = 1", "had not converged", "Witten DM"])
     assert "Hotelling" not in methods
 
 
-def test_a_multiset_report_claims_no_test(params_file, run_notebook, tmp_path):
+def test_a_multiset_report_has_every_kind_of_evidence(params_file, run_notebook, tmp_path):
     x, y = linked(400, px=6)
     sets = {"a": x.iloc[:, :3], "b": with_gaps(x.iloc[:, 3:]), "c": with_gaps(y, seed=1)}
-    confounds = confounds_for(x)
-    page = run_notebook(params_file(tmp_path, sets | {"confounds": confounds}, method="multiset"))
-    assert page.results["correlations"] == pytest.approx(
-        smcca.MultisetCCA().fit(sets, confounds).correlations_
-    )
-    assert page.results["p_values"] is None
-    assert "Probably" in page.results["summary"][0]
+    page = run_notebook(params_file(tmp_path, sets, method="multiset", ridge="cv", n_components=2))
+    wanted = smcca.MultisetCCA(2, ridge="cv").fit(sets).correlations_
+    assert page.results["correlations"] == pytest.approx(wanted)
+    assert page.results["summary"][0].startswith("Is it real? Yes")
+    assert page.results["split_half_similarity"][0] > 0.7
     assert len(pd.read_csv(page.folder / "tables" / "pairs.csv")) == 3
-    assert "Significance" not in (page.folder / "methods.txt").read_text("utf-8")
+    assert pd.read_csv(page.folder / "tables" / "loadings.csv")["lower"].notna().all()
+
+
+@pytest.mark.parametrize("x, y", [(["early", "late"], ["y"]), (["early"], ["late", "y"])])
+def test_no_verdict_speaks_of_the_link_between_blocks_that_never_meet(x, y):
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((1200, 1))
+    early, late, both = (
+        pd.DataFrame(factor + rng.standard_normal((1200, 2))).add_prefix(name) for name in "elb"
+    )
+    with pytest.warns(UserWarning, match="'early' and 'late'"):
+        analysis = analysed({"early": early[:600], "late": late[600:], "y": both}, x, y)
+    meaning = verdicts.mode_meaning(analysis, 1, most=4)
+    assert not (re.search(r"e\d", meaning) and re.search(r"with .*l\d", meaning))
+    assert verdicts.how_large(analysis).startswith("Some blocks never meet, so quote each one's own link")
+    assert "zero partial correlation" in str(analysis.methods())
+
+
+def test_outcomes_and_groups_are_answered_only_when_asked(params_file, run_notebook, tmp_path):
+    x, y = planted(800, [0.7]).values()
+    rng = np.random.default_rng(1)
+    sex = pd.DataFrame({"sex": np.tile(["female", "male"], 400)})
+    y["b0"] = y["b0"].where(sex["sex"] == "female", rng.standard_normal(800))
+    outcomes = pd.DataFrame(
+        {"mood": x["a0"] + 2 * rng.standard_normal(800), "luck": rng.standard_normal(800)}
+    )
+    tables = {"x": x, "y": y, "confounds": sex, "outcomes": outcomes.iloc[3:]}
+    compare = [{"file": "confounds.csv", "column": "sex"}]
+    page = run_notebook(params_file(tmp_path, tables, n_components=1, compare=compare))
+    related, differs = page.results["summary"][4:]
+    assert re.search("1 of 2 outcomes does.* mood with mode 1's score for X", related)
+    assert differs.startswith("Does the link differ by sex? Yes (p = 0.010)")
+    assert "797" not in page.text
+    assert "Westfall PH" in (page.folder / "methods.txt").read_text("utf-8")

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from smcca.analysis import loadings as loadings_of
 from smcca.analysis import verdicts
 from smcca.analysis.analysis import Analysis
+from smcca.analysis.loadings import MEANINGS
 from smcca.analysis.methods import folds_text, model_name
 from smcca.analysis.names import side_names
 from smcca.analysis.notices import most_modes
-from smcca.analysis.sections.section import Parts, section
-from smcca.analysis.tally import published
+from smcca.analysis.sections.section import Parts, section, with_counts
 from smcca.display import Captioned, Paragraph, number_text
+from smcca.inference.classical import confounding_needed, selection_needed, why_not_classical
 from smcca.words import series
 
 _CAUTIONS = {
@@ -33,7 +33,7 @@ _SIZES = {
     "held_out_noise": "What unrelated sides stay under 95% of the time.",
     "in_sample": "The fit's own correlation, which overfitting raises.",
     "in_sample_noise": "Its mean for unrelated sides.",
-    "informing": "The participants who really inform the mode, given the blocks that it draws on.",
+    "informing": "How many participants with complete data would tell as much about r.",
 }
 
 
@@ -48,21 +48,30 @@ def significance(analysis: Analysis) -> Parts:
     )
     if len(analysis.real) == analysis.fitted.n_modes < most_modes(analysis):
         yield "Every mode that was fitted passes. More may exist: raise n_components to look."
+    if not why_not_classical(analysis.fitted):
+        caption = "Wilks' lambda with Rao's F, for each mode with those after it. It assumes normal data."
+        digits = {"wilks": 3, "df1": 0, "df2": 1, "p": "p"}
+        yield Captioned(analysis.wilks(), caption, name="wilks", digits=digits, folded=True)
 
 
 @section
 def sizes(analysis: Analysis) -> Parts:
     """Each mode's three correlations, the variance that it accounts for, and the folds."""
     table, held_out, tally = analysis.strength.copy(), analysis.held_out, analysis.counts
-    table["informing"] = table["informing"].map(lambda n: tally.detail(round(n)), na_action="ignore")
     table["in_sample_noise"], table["held_out_noise"] = analysis.noise, held_out.noise if held_out else np.nan
     table = table.filter(["r", "lower", "upper", *list(_SIZES)[1:]]).dropna(axis="columns", how="all")
     caption = "The size of each mode." + " Each is a mean over pairs of sets." * (len(analysis.sides) > 2)
     if held_out:
         caption += f" Held-out values are from {folds_text(held_out, held_out is analysis.across_sites)}."
-    yield Captioned(table, caption, name="strength", meanings=_SIZES)
+    if not (table.get("informing", pd.Series()) < analysis.model.counts_.overlap - 1).any():
+        table = table.drop(columns="informing", errors="ignore")
+    counts = table.columns.intersection(["informing"])
+    yield with_counts(
+        table, caption, counts, tally.details_rounded and len(counts) > 0, name="strength", meanings=_SIZES
+    )
     if len(analysis.sides) == 2 and "r" in table:
         yield _of_scores(analysis)
+        yield _explained_away(table.loc[1, "r"]) if analysis.real and analysis.replicates[0] else ""
     if len(analysis.sides) > 2 and held_out:
         names = [
             " \N{EN DASH} ".join(analysis.cohort.block_label(s) for s in pair)
@@ -76,8 +85,7 @@ def sizes(analysis: Analysis) -> Parts:
         folds = held_out.folds.drop(columns="n_train")  # which would give away the size of a small site
         each = folds[(folds["mode"] == 1) & (folds["repeat"] == 1)]["n_test"]
         rounded = tally.hides(each, analysis.model.counts_.overlap)
-        folds["n_test"] = [published(n, rounded) for n in folds["n_test"]]
-        yield Captioned(folds, "Each fold.", name="folds", folded=True)
+        yield with_counts(folds, "Each fold.", ["n_test"], rounded, name="folds", folded=True)
 
 
 def _of_scores(analysis: Analysis) -> str:
@@ -86,16 +94,27 @@ def _of_scores(analysis: Analysis) -> str:
     seen, r = scores.iloc[:, 0].corr(scores.iloc[:, 1]), analysis.strength.loc[1, "r"]
     if number_text(seen) == number_text(r):
         return ""
-    analysed = analysis.fitted.prepared.cohort
+    analysed, record = analysis.fitted.prepared.cohort, analysis.model.record_
+    gaps = record.absent_blocks or record.scattered_cells
     reasons = {
         "they come from the fit itself": True,
-        "they use only the values that each person has": True,
+        "they use only the values that each person has": gaps,
         "they are those of the overlap alone": not analysed.in_overlap().all(),
         "that correlation ignores the weights": analysed.weights is not None,
     }
     return (
         f"Participants' own scores for mode 1 correlate at {number_text(seen)}, where r is {number_text(r)}, "
         f"because {series(reason for reason, applies in reasons.items() if applies)}."
+    )
+
+
+def _explained_away(r: float) -> str:
+    selection = selection_needed(r)
+    selected = f"would need {selection:.2f}" if selection > 0 else "could not do it"
+    return (
+        f"To explain mode 1 away, an unmeasured factor would need a correlation of "
+        f"{confounding_needed(r):.2f} with both scores. A trait that decided which half of all people took "
+        f"part {selected}."
     )
 
 
@@ -106,12 +125,17 @@ def _variance(analysis: Analysis) -> Captioned:
         pd.DataFrame({"Side": name} | {what: model.mean_square(v, side) for what, v in shares.items()})
         for side, name in enumerate(side_names(analysis.cohort, model))
     )
+    if model.solution.criterion.name == "pls":
+        table["Share of covariance"] = pd.Series(modes.covariance_shares, model.mode_labels)
     return Captioned(
         table.sort_index(kind="stable"),
         "The share of each side's variance that goes with its own score and, as redundancy, the other's.",
         name="variance",
-        digits=dict.fromkeys(shares, ".1%"),
-        folded=True,
+        digits=dict.fromkeys(table, ".1%"),
+        meanings={
+            "Share of covariance": "The mode's share of the summed squared covariances between the sides."
+        },
+        folded="Share of covariance" not in table,
     )
 
 
@@ -121,6 +145,34 @@ def mode(analysis: Analysis, mode: int = 1) -> Parts:
     verdict = verdicts.readability(analysis)[mode - 1]
     yield Paragraph(f"Mode {mode}", role="heading")
     yield _REFUSALS.get(verdict) or verdicts.mode_meaning(analysis, mode, 3) + _CAUTIONS.get(verdict, "")
+    rows, record = analysis.loadings[analysis.loadings["mode"] == mode], analysis.model.record_
+    if analysis.model.solution.criterion.name == "sparse":
+        chosen = rows[rows["weight"] != 0].sort_values(["side", "weight"], key=_largest_first)
+        counts = (f"{(w != 0).sum():,} of {side}'s {len(w):,}" for side, w in rows.groupby("side")["weight"])
+        table = chosen.filter(["side", "label", "weight", "selected"]).reset_index(drop=True)
+        caption = f"The variables that mode {mode} selects: {series(counts)}."
+        yield Captioned(
+            table,
+            caption,
+            name=f"selected-{mode}",
+            digits={"selected": ".0%"},
+            meanings=MEANINGS,
+            max_rows=20,
+            folded=mode > 1,
+        )
+    if record.unmet_blocks and mode == 1:
+        best = rows.sort_values("cross_loading", key=_largest_first).groupby("block").head(3)
+        table = best.sort_values(["side", "block"], kind="stable")[["block", "label", "cross_loading"]]
+        table = table.assign(block=table["block"].map(analysis.cohort.block_label)).reset_index(drop=True)
+        caption = (
+            "Each block's largest cross-loadings. Where blocks never meet, read these first: a loading also "
+            "rests on the covariance that was assumed between them."
+        )
+        yield Captioned(table, caption, name="cross-loadings", meanings=MEANINGS)
+
+
+def _largest_first(column: pd.Series) -> pd.Series:
+    return -column.abs() if column.dtype.kind == "f" else column
 
 
 @section
@@ -130,7 +182,12 @@ def loadings(analysis: Analysis) -> Parts:
         yield f"The loadings have no intervals. {analysis.why_not['draws']}"
     table = analysis.loadings.dropna(axis="columns", how="all")
     caption = "Loadings, cross-loadings and weights of every variable and mode."
-    yield Captioned(table, caption, name="loadings", meanings=loadings_of.MEANINGS, folded=True)
+    yield Captioned(table, caption, name="loadings", meanings=MEANINGS, folded=True)
+    if not why_not_classical(analysis.fitted):
+        caption = "Unstandardised coefficients: a score's change for one unit of each variable, as analysed."
+        yield Captioned(
+            analysis.coefficients(), caption, name="coefficients", digits={"coefficient": ".3g"}, folded=True
+        )
 
 
 @section

@@ -2,16 +2,18 @@
 
 import pandas as pd
 
+from smcca.analysis import methods
 from smcca.analysis.analysis import Analysis
 from smcca.analysis.characteristics import characteristics, imbalance_text
 from smcca.analysis.names import side_descriptions
-from smcca.analysis.sections.section import Parts, section
+from smcca.analysis.sections.section import Parts, section, with_counts
 from smcca.analysis.tally import ROUNDING
 from smcca.cohort.checks import together
-from smcca.cohort.missingness import describe_missingness
+from smcca.cohort.missingness import missingness_of
 from smcca.display import SMALLEST_COUNT, Captioned, Paragraph, count_text
 from smcca.words import series
 
+_MOST_NAMED = 60
 _PREDICTABLE = 0.65  # AUC
 
 
@@ -35,13 +37,14 @@ def participants(analysis: Analysis) -> Parts:
             f"A count under {SMALLEST_COUNT} is hidden, so the counts that could restore it are rounded to "
             f"the nearest {ROUNDING}."
         )
-    if len(compared := characteristics(analysis.cohort, analysis.fitted, tally)):
+    compared, rounded = characteristics(analysis.cohort, analysis.fitted, tally)
+    if len(compared):
         yield (text := imbalance_text(compared))
         caption = "The participants, as mean (SD) or count (%). Small groups are not described."
         if analysis.fitted.cohort.weights is not None:
             caption += " Means, SDs and percentages are weighted, and those with no weight are left out."
         caption += " SMD is the standardised mean difference from the overlap." * bool(text)
-        yield Captioned(compared, caption, name="included-excluded")
+        yield with_counts(compared, caption, [], rounded, name="included-excluded")
     if len(left_out := _left_out(analysis)):
         caption = "Variables, rows and cells that were left out or recoded."
         yield Captioned(left_out, caption, name="left-out", folded=len(left_out) > 8)
@@ -64,11 +67,11 @@ def _left_out(analysis: Analysis) -> pd.DataFrame:
 @section
 def missingness(analysis: Analysis) -> Parts:
     """How much of each block is missing, and whether the confounds say who lacks it."""
-    cohort, tally, patterns = analysis.cohort, analysis.counts, analysis.counts.patterns
-    blocks = {name: cohort.blocks[name] for names in analysis.sides.values() for name in names}
-    rates = describe_missingness(blocks, cohort.confounds).rates
-    rates = rates.set_axis(pd.Index(tally.blocks, name="Block"))
+    tally, patterns = analysis.counts, analysis.counts.patterns
+    found = missingness_of(analysis.fitted.cohort, analysis.random_state or 0)
+    rates = found.rates.set_axis(pd.Index(tally.blocks, name="Block"))
     absent = 1 - rates["participants"].map(tally.detail_number) / tally.detail_number(tally.sizes.sum())
+    absent = rates["block_rate"] if found.weighted else absent
     text = "Everyone took part in every block."
     if rates["block_rate"].any():
         share = f"{absent.max():.0%}" if absent.max() >= 0.01 else "few"
@@ -78,14 +81,16 @@ def missingness(analysis: Analysis) -> Parts:
     yield text
     columns = {
         "Variables": rates["variables"],
-        "Took part": rates["participants"].map(tally.detail),
+        "Took part": rates["participants"],
         "Block absent": absent.round(2),
         "Cells missing": rates["cell_rate"].round(3),
         "AUC of absence": rates["auc"].round(3),
     }
-    yield Captioned(
+    yield with_counts(
         pd.DataFrame(columns).dropna(axis="columns", how="all"),
-        "The blocks, among those enrolled.",
+        "The blocks, among those enrolled." + " Shares and AUCs are weighted." * found.weighted,
+        ["Took part"],
+        tally.details_rounded,
         name="blocks",
         digits={"Block absent": ".0%", "Cells missing": ".1%"},
         meanings={
@@ -102,6 +107,23 @@ def missingness(analysis: Analysis) -> Parts:
 
 
 @section
+def preparation(analysis: Analysis) -> Parts:
+    """What was transformed and what was adjusted for, whether on request or by the cohort's own judgement."""
+    yield " ".join(methods.preparation(analysis))
+    label = analysis.cohort.label
+    names = {
+        analysis.cohort.block_label(block): list(map(label, each))
+        for block, each in analysis.transformed.items()
+    }
+    if names:
+        lists = pd.Series(
+            {block: series(each, _MOST_NAMED) for block, each in names.items()}, name="Variables"
+        )
+        caption = "The variables that were made rank-normal."
+        yield Captioned(lists.rename_axis("Block").to_frame(), caption, name="transformed", folded=True)
+
+
+@section
 def overlaps(analysis: Analysis) -> Parts:
     """For three blocks or more, how many of those analysed have each pair."""
     analysed = analysis.fitted.prepared.cohort
@@ -109,4 +131,6 @@ def overlaps(analysis: Analysis) -> Parts:
         names = [analysis.cohort.block_label(block.name) for block in analysed.blocks]
         table = pd.DataFrame(together(analysed.present()), pd.Index(names, name="Block"), names)
         caption = "Participants analysed who have both blocks."
-        yield Captioned(table.map(analysis.counts.detail), caption, name="overlaps", folded=len(names) > 4)
+        yield with_counts(
+            table, caption, names, analysis.counts.details_rounded, name="overlaps", folded=len(names) > 4
+        )

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterable
 from functools import wraps
 from inspect import cleandoc
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
-from smcca.display import Part, Section
+import pandas as pd
+
+from smcca.analysis.tally import ROUNDING, publishable
+from smcca.display import Captioned, Part, Section, masked
 
 P = ParamSpec("P")
 
@@ -31,3 +34,14 @@ def section(write: Callable[P, Parts]) -> Callable[P, Section]:
 
     written.__doc__ = cleandoc(write.__doc__ or "") + _EXAMPLE.format(name=write.__name__)
     return written
+
+
+def with_counts(
+    frame: pd.DataFrame, caption: str, counts: Iterable[str], rounded: bool, **how: Any
+) -> Captioned:
+    """A table whose columns `counts` count participants, and so are masked and perhaps rounded."""
+    frame = frame.copy()
+    for name in counts:
+        shown = [n if pd.isna(n) else masked(publishable(n, rounded)) for n in frame[name]]
+        frame[name] = pd.Series(shown, frame.index, dtype=object)
+    return Captioned(frame, caption + f" Counts are rounded to the nearest {ROUNDING}." * rounded, **how)
