@@ -77,7 +77,7 @@ def _start_up_code(preload: str) -> str:
 
 @contextmanager
 def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Kernel]:
-    """Start a kernel and return at once. It imports the modules `preload` while the caller does other work."""
+    """Start a kernel and return at once. It imports `preload` while the caller does other work."""
     with tempfile.TemporaryDirectory(prefix="smcca-") as private:
         kernel = Kernel(
             kernel_name=KERNEL_NAME,

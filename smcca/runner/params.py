@@ -11,7 +11,7 @@ from typing import Any
 
 from smcca.errors import DataError
 from smcca.runner.settings import BaseSettings
-from smcca.runner.withholding import withheld
+from smcca.runner.withholding import WITHHELD, may_identify
 from smcca.settings.files import find_params, notebook_names, read_params, schema_of
 from smcca.settings.validation import validate
 from smcca.settings.yaml_text import parse_yaml
@@ -69,7 +69,7 @@ def _run_at(source: Path, values: dict[str, Any], point: Mapping[str, Any]) -> R
     values = copy.deepcopy(values)
     for key, value in point.items():
         _assign(values, key, copy.deepcopy(value))
-    varied = {key: _as_text(withheld(value, f".{key}")) for key, value in point.items()}
+    varied = {key: WITHHELD if may_identify(key, value) else _as_text(value) for key, value in point.items()}
     parts = [re.sub(r"[^\w.+-]+", "-", f"{key}-{text}").strip("-.") for key, text in varied.items()]
     return Run("_".join([source.stem, *parts]), source, values, varied)
 

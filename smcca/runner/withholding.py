@@ -8,25 +8,34 @@ from typing import Any
 
 from smcca.errors import DataError
 from smcca.runner.settings import BaseSettings
-from smcca.settings.files import read_params, shipped_params
+from smcca.settings.files import read_params, schema_of, shipped_params
 from smcca.settings.validation import map_paths, validate
 
 WITHHELD = "(withheld)"
 
 _LOST = "(withheld, and not in the params file)"
-# The places of settings whose values may pick out a few people. The cohort's ledger describes them safely.
-_PRIVATE = re.compile(r"\.filters(\.\d+)?\.(keep|drop|min|max)|(?!\.blocks\.levels$).*\.levels(\..+)?")
+# Settings whose values may pick out a few people. The cohort's ledger describes them safely.
+_CONDITION = re.compile(r"\.filters\.\d+\.(keep|drop|min|max)$")
+_CODES = ("levels", "missing_codes", "not_missing")
 
 
 def withheld(value: Any, place: str = "") -> Any:
     """A copy of nested settings, without the values that may identify someone."""
-    if _PRIVATE.fullmatch(place) and value not in (None, [], {}):
+    parent, _, key = place.rpartition(".")
+    private = _CONDITION.search(place) or (key in _CODES and parent not in (".blocks", ".labels"))
+    if private and value not in (None, [], {}):
         return WITHHELD
     if isinstance(value, dict):
         return {key: withheld(item, f"{place}.{key}") for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [withheld(item, f"{place}.{i}") for i, item in enumerate(value)]
     return value
+
+
+def may_identify(key: str, value: Any) -> bool:
+    """Whether a setting as it was typed, in any of its short forms, may hold a value that is withheld."""
+    inner = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    return bool({"filters", *_CODES} & {*key.split(".")}) or any(may_identify(str(k), v) for k, v in inner)
 
 
 def shareable_cell(settings: BaseSettings, source: Path, target: Path) -> str:
@@ -40,7 +49,7 @@ def shareable_cell(settings: BaseSettings, source: Path, target: Path) -> str:
     given = settings.model_dump(by_alias=True, exclude_unset=True, exclude={"notebook_file"})
     values = withheld(map_paths(given, relative))
     try:
-        again = validate(type(settings), _filled(values, read_params(source), ""), start, "")
+        again = validate(type(settings), _filled(values, _in_full(source), ""), start, "")
         faithful = again.model_dump(by_alias=True, exclude_unset=True) == given
     except (DataError, OSError):
         faithful = False
@@ -58,7 +67,16 @@ def restored(values: dict[str, Any], params_file: str) -> tuple[dict[str, Any], 
     found = (folder / params_file for folder in [Path.cwd(), *Path.cwd().parents])
     own = next((path for path in found if path.is_file()), None)
     source = own or shipped_params().get(params_file)
-    return _filled(values, source and read_params(source), ""), own.parent if own else Path.cwd()
+    return _filled(values, source and _in_full(source), ""), own.parent if own else Path.cwd()
+
+
+def _in_full(source: Path) -> dict[str, Any]:
+    """A params file with its short forms spelt out, or as it stands if it is complete only with --set."""
+    values = {key: value for key, value in read_params(source).items() if key != "grid"}
+    try:
+        return validate(schema_of(str(values.get("notebook"))), values, source.parent, "").model_dump()
+    except DataError:
+        return values
 
 
 def _way_to(source: Path, target: Path) -> str:
@@ -81,7 +99,7 @@ def _filled(value: Any, original: Any, place: str) -> Any:
     if isinstance(value, list):
         items = dict(enumerate(original if isinstance(original, list) else [original]))
         return [_filled(item, items.get(i), f"{place}.{i}") for i, item in enumerate(value)]
-    if value == _LOST or (value == WITHHELD and original is None):
+    if value == _LOST or (value == WITHHELD and original in (None, [], {})):
         raise DataError(
             f"{place[1:]} was withheld from this notebook, and cannot be read from its params_file. Run it "
             "from the folder where the report was made, or give the value in its parameters cell."

@@ -108,6 +108,15 @@ def test_a_path_outside_the_study_is_withheld_and_read_back(tmp_path, monkeypatc
         again()
 
 
+def test_values_are_withheld_at_every_level_and_in_every_short_form(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    block = "{file: first.csv, filters: {visit: 90417}, missing_codes: [90417]}"
+    codes = "levels: {arm: [a, 90417]}\nnot_missing: {age: 90417}\n"
+    Path("study.yaml").write_text(STUDY.replace("{file: first.csv}", block) + codes)
+    settings, cell, again = through_the_saved_cell("study.yaml")
+    assert ("90417" in cell, again()) == (False, settings)
+
+
 def test_a_withheld_value_that_was_set_on_the_command_line_is_never_taken_from_the_file(tmp_path):
     (tmp_path / "study.yaml").write_text(STUDY)
     _, _, again = through_the_saved_cell(tmp_path / "study.yaml", ["filters=[{column: record, drop: [R1]}]"])

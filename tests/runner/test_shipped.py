@@ -91,7 +91,9 @@ def test_every_repeat_count_has_a_limit(name):
 
     def unbounded(kind):
         members = [*kind.get("anyOf", []), *([kind["items"]] if "items" in kind else [])]
-        return (kind.get("type") == "integer" and not {"maximum", "exclusiveMaximum"} & kind.keys()) or any(map(unbounded, members))
+        return (kind.get("type") == "integer" and not {"maximum", "exclusiveMaximum"} & kind.keys()) or any(
+            map(unbounded, members)
+        )
 
     models = [schema, *schema.get("$defs", {}).values()]
     counts = {key for model in models for key, kind in model.get("properties", {}).items() if unbounded(kind)}
