@@ -59,7 +59,7 @@ def transfer(settings: Settings) -> Transfer:
         for side, name in enumerate(solution.sides)
     }
     cohort = align_sides(tables, study.confounds, study.groups)
-    scores = solution.scorer.scores(cohort, solution.modes.projection, strict=False)
+    scores = solution.scorer.scores(cohort, solution.modes.projection)
     n_sides = np.sum([~np.isnan(side[:, 0]) for side in scores], axis=0)
     present, scored = int(cohort.present().any(axis=1).sum()), int((n_sides > 0).sum())
     counts = Counts(len(cohort), len(cohort) - present, present - scored, 0, scored, int((n_sides > 1).sum()))

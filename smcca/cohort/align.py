@@ -210,7 +210,7 @@ def _block(name: str, side: int, frame: pd.DataFrame, rows: Ints, named: bool, f
     if fitting:
         misleading.no_identifier(what, frame, columns, values)
     took_part = any_observed(values, rows, np.arange(len(columns)))
-    return Block(name, side, columns, values, np.where(took_part, rows, -1), named)
+    return Block(name, side, columns, values, np.where(took_part, rows, -1), named, None, codings, frame)
 
 
 def _confounds(frame: pd.DataFrame, source: Ints, named: bool, fitting: bool) -> Confounds:

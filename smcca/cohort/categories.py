@@ -24,6 +24,7 @@ class Coding:
     variable: Hashable
     levels: tuple[str, ...]
     ordered: bool = False
+    rare: frozenset[str] = frozenset()  # the ordered levels that too few have for them to be named in a file
 
     @property
     def names(self) -> list[Hashable]:
@@ -32,11 +33,22 @@ class Coding:
     def columns(self, column: pd.Series) -> Floats:
         """(n, len(names)). A level that is not listed counts as OTHER if that is, and else as missing."""
         codes, spelt = spelt_levels(column)
-        at = pd.Index(self.levels, dtype=object).get_indexer(spelt)
-        if OTHER in self.levels:
-            at[at < 0] = self.levels.index(OTHER)
-        level = np.append(at, -1)[codes, None]
+        position = {level: i for i, level in enumerate(self._named_as(column))}
+        level = np.array([*(position.get(each, position.get(OTHER, -1)) for each in spelt), -1])[codes, None]
         return np.where(level < 0, np.nan, level if self.ordered else level == np.arange(len(self.levels)))
+
+    def without_rare(self) -> "Coding":
+        return Coding(self.variable, tuple("" if k in self.rare else k for k in self.levels), self.ordered)
+
+    def _named_as(self, column: pd.Series) -> Sequence[str]:
+        """The levels. A Categorical that lists them all gives back any names that a file left blank."""
+        if isinstance(column.dtype, pd.CategoricalDtype) and "" in self.levels:
+            listed = canonical_ids(column.dtype.categories).tolist()
+            if len(listed) == len(self.levels) and all(
+                a in ("", b) for a, b in zip(self.levels, listed, strict=True)
+            ):
+                return list(listed)
+        return self.levels
 
 
 def spelt_levels(column: pd.Series) -> tuple[Ints, pd.Index]:
@@ -65,12 +77,16 @@ def _coding(column: pd.Series) -> Coding | None:
         if kind.ordered and is_numeric_dtype(kind.categories) and kind.categories.is_monotonic_increasing:
             return None
         if kind.ordered:
-            return Coding(column.name, tuple(canonical_ids(kind.categories)), ordered=True)
+            listed = canonical_ids(kind.categories)
+            rare = listed[column.value_counts(sort=False).to_numpy() < SMALLEST_COUNT]
+            return Coding(column.name, tuple(listed), True, frozenset(rare))
     elif kind.kind in "cmM" or _has_numbers(column):
         return None
     codes, levels = spelt_levels(column)
-    common = np.bincount(codes[codes >= 0], minlength=len(levels)) >= SMALLEST_COUNT
-    return Coding(column.name, (*levels[common], *[OTHER] * (not common.all() or not len(levels))))
+    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    common = counts >= SMALLEST_COUNT
+    pooled = counts[~common].sum() >= SMALLEST_COUNT or not common.any()  # if fewer, they count as missing
+    return Coding(column.name, (*levels[common], *[OTHER] * bool(pooled)))
 
 
 def _has_numbers(column: pd.Series) -> bool:

@@ -76,7 +76,7 @@ class Design:
         )
         check_limit("confound columns", sum(1 if seen is None else len(seen) for seen in levels))
         blank = cls(confounds.names, levels, np.empty(0), np.empty((0, 0)), confounds.terms)
-        expanded = blank._expand(confounds, strict=False)
+        expanded = blank._expand(confounds)
         if not expanded.size:
             return blank
         absent = np.isnan(expanded)
@@ -101,14 +101,14 @@ class Design:
         """(n, q): where a column of the design is unknown. `matrix` has the average there."""
         out = np.zeros((len(confounds.values), 1 + self.rotation.shape[1]), dtype=bool)
         if not confounds.complete().all():
-            out[:, 1:] = np.isnan(self._expand(confounds, strict=False)) @ np.abs(self.rotation) > 0
+            out[:, 1:] = np.isnan(self._expand(confounds)) @ np.abs(self.rotation) > 0
         return out
 
-    def matrix(self, confounds: Confounds, strict: bool = True) -> Floats:
-        """The (n, q) design. A level not seen in fitting is refused if `strict`, else counts as average."""
+    def matrix(self, confounds: Confounds) -> Floats:
+        """The (n, q) design. A level not seen in fitting counts as average."""
         out = np.ones((len(confounds.values), 1 + self.rotation.shape[1]))
         if self.names:
-            centred = self._expand(confounds, strict) - self.centre
+            centred = self._expand(confounds) - self.centre
             centred[np.isnan(centred)] = 0
             out[:, 1:] = centred @ self.rotation
         return out
@@ -123,7 +123,7 @@ class Design:
         levels = tuple(confounds.levels[i] for i in at)
         return Confounds(self.names, confounds.values[:, at], levels, terms=self.terms)
 
-    def _expand(self, confounds: Confounds, strict: bool) -> Floats:
+    def _expand(self, confounds: Confounds) -> Floats:
         """Numeric columns, one dummy per level, and the terms; NaN where unknown."""
         columns = []
         for name, seen, given, column in zip(
@@ -135,11 +135,6 @@ class Design:
             if seen is None or given is None:
                 raise DataError(f"The confound {name!r} is text in one data set and numeric in the other.")
             known = np.isin(column, [i for i, level in enumerate(given) if level in seen])
-            if strict and (new := column[~known & ~np.isnan(column)]).size:
-                raise DataError(
-                    f"The confound {name!r} has the level {given[int(new[0])]!r}, which the model never saw, "
-                    "so its effect is unknown. Use `score`, which adjusts within the new data, or refit."
-                )
             position = {level: i for i, level in enumerate(given)}
             columns += [np.where(known, column == position.get(level, -1), np.nan) for level in seen]
         columns += [column for term in self.terms for column in term.columns(confounds).T]

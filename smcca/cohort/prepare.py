@@ -197,7 +197,7 @@ def _fit_steps(
         if maps is None and block.name in ranked:
             maps = fit_maps(block, columns, weights)
             block = apply_maps(block, columns, maps)
-        blocks.append(BlockSteps(block.name, block.side, block.columns, columns, maps))
+        blocks.append(BlockSteps(block.name, block.side, block.columns, columns, maps, block.codings))
         selection.append((block, columns))
     design = Design.fit(cohort.confounds)
     matrix = design.matrix(cohort.confounds)

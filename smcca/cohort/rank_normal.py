@@ -22,6 +22,7 @@ class RankNormal:
 
     values: Floats  # distinct, ascending
     scores: Floats
+    counts: Ints | None = None  # participants with each value; None for a saved model's smoothed quantiles
 
     @classmethod
     def fit(cls, column: Floats, weights: Floats | None = None) -> "RankNormal":
@@ -39,10 +40,11 @@ class RankNormal:
         np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
         if not len(ordered) or (weights is None and starts.all()):
             scores = _untied_scores(len(ordered))
-            return cls(ordered, scores), scores
+            return cls(ordered, scores, np.broadcast_to(1, len(ordered))), scores
         tie = np.cumsum(starts) - 1
-        scores = blom_scores(np.bincount(tie, None if weights is None else weights / weights.mean()))
-        return cls(ordered[starts], scores), scores[tie]
+        counts = np.bincount(tie)
+        scores = blom_scores(counts if weights is None else np.bincount(tie, weights / weights.mean()))
+        return cls(ordered[starts], scores, counts), scores[tie]
 
     def __call__(self, column: Floats) -> Floats:
         out = column.copy()  # infinity passes through, to be refused with its row

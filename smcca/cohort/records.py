@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from smcca.arrays import Bools, Floats, Ints
+from smcca.cohort.categories import Coding
 from smcca.cohort.confounds import Confounds
 
 
@@ -23,6 +24,8 @@ class Block:
     named: bool = True  # false for an array, whose columns match by position
     # By column, any transform that `values` has been through already. A fit keeps them for new data.
     maps: tuple[Callable[[Floats], Floats] | None, ...] | None = None
+    codings: tuple[Coding, ...] = ()  # of the variables that are categories
+    table: pd.DataFrame | None = None  # as given, to code again as a fitted model did
 
     def column(self, j: int, rows: Ints | slice = slice(None)) -> Floats:
         """Variable j for these participants, NaN for those who did not take part."""

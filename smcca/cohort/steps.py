@@ -1,18 +1,24 @@
 """What is fitted to a cohort before its covariance, and how new data is put through it."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from smcca.arrays import Ints
-from smcca.cohort.confounds import Design
+from smcca.cohort.adjustment import SITE, with_sites
+from smcca.cohort.align import block_title
+from smcca.cohort.categories import Coding, coded
+from smcca.cohort.confounds import Confounds, Design
 from smcca.cohort.deconfound import Regression, apply_regression
 from smcca.cohort.kernels import any_observed
 from smcca.cohort.layout import Layout
+from smcca.cohort.new_levels import FEWEST, centre_within, new_levels
 from smcca.cohort.rank_normal import RankNormal, apply_maps
 from smcca.cohort.records import Aligned, Block
 from smcca.cohort.residuals import Residuals
+from smcca.display import SMALLEST_COUNT
 from smcca.errors import DataError
 from smcca.words import series
 
@@ -24,9 +30,25 @@ class BlockSteps:
     columns: tuple[Hashable, ...]  # as given
     kept: Ints  # positions in `columns`
     rank_normal: tuple[RankNormal | None, ...] | None  # for each kept column
+    codings: tuple[Coding, ...] = ()
 
     def variables(self) -> list[tuple[str, Hashable]]:
         return [(self.name, self.columns[j]) for j in self.kept.tolist()]
+
+    def conformed(self, block: Block) -> tuple[Block, Ints]:
+        """A block as this one was coded and transformed, and where the kept columns are in it."""
+        own = block.maps is not None and block.columns is self.columns and self.rank_normal
+        if own and block.maps and all(block.maps[j] is each for j, each in zip(self.kept, own, strict=True)):
+            return block, self.kept  # it is of the cohort that was fitted
+        if block.table is not None and (block.maps is not None or block.codings != self.codings):
+            fitted = block.table.columns.isin([*self.columns, *(coding.variable for coding in self.codings)])
+            table = block.table.loc[:, fitted] if block.named and not fitted.all() else block.table
+            names, values = coded(block_title(block.name), table, self.codings)
+            block = replace(block, columns=names, values=values, maps=None, codings=self.codings)
+        columns = _matching_columns(self, block)
+        if self.rank_normal is not None and block.maps is None:
+            block = apply_maps(block, columns, self.rank_normal)
+        return block, columns
 
 
 @dataclass(frozen=True)
@@ -47,9 +69,32 @@ class Steps:
         sides = np.repeat([block.side for block in self.blocks], widths)
         return Layout.plain(np.repeat(np.arange(len(widths)), widths), sides)
 
-    def apply(self, cohort: Aligned, strict: bool = True) -> Residuals:
-        """New data's residuals, matched by name. `strict` refuses a confound level not seen in fitting."""
-        confounds = self.design.matching(cohort.confounds)
+    def confounds_of(self, cohort: Aligned) -> Confounds:
+        """The confounds that were fitted, in their order, with the sites if they were among them."""
+        if SITE in self.design.names:
+            cohort = with_sites(cohort)
+            if SITE not in cohort.confounds.names:
+                raise DataError(
+                    "The model was adjusted for sites. Give each participant's in `sites`; they may be new "
+                    "ones."
+                )
+        return self.design.matching(cohort.confounds)
+
+    def warn_of_new_levels(self, cohort: Aligned) -> None:
+        """A new site is expected; a new level of another text confound may be a change of spelling."""
+        text = {name for name, levels in zip(self.design.names, self.design.levels, strict=True) if levels}
+        for name, codes in new_levels(self.design, self.confounds_of(cohort)):
+            if name in text - {SITE} and np.bincount(codes[codes >= 0]).max() >= SMALLEST_COUNT:
+                warnings.warn(
+                    f"The confound {name!r} has a level that the model never saw. Its participants are "
+                    f"centred on their own mean, or count as average if under {FEWEST}. Check that it is "
+                    "spelt as in fitting.",
+                    stacklevel=4,
+                )
+
+    def apply(self, cohort: Aligned) -> Residuals:
+        """New data's residuals, matched by name. A new level, such as a site, is centred on its mean."""
+        confounds = self.confounds_of(cohort)
         usable = confounds.complete() | self.keep_missing_confounds
         selection = []
         for steps, block in zip(self.blocks, _matching_blocks(self.blocks, cohort), strict=True):
@@ -57,16 +102,15 @@ class Steps:
                 absent = np.full(len(cohort), -1)
                 selection.append((Block(steps.name, steps.side, (), np.empty((0, 0)), absent), steps.kept))
                 continue
-            columns = _matching_columns(steps, block)
+            block, columns = steps.conformed(block)
             source = np.where(usable & any_observed(block.values, block.source, columns), block.source, -1)
-            block = replace(block, source=source)
-            if steps.rank_normal is not None and block.maps is None:
-                block = apply_maps(block, columns, steps.rank_normal)
-            selection.append((block, columns))
+            selection.append((replace(block, source=source), columns))
         present = np.array([block.source >= 0 for block, _ in selection]).T
         usable &= present.any(axis=1)
         confounds = replace(confounds, values=np.where(usable[:, None], confounds.values, np.nan))
-        patterns = apply_regression(selection, self.design.matrix(confounds, strict), self.regression)
+        patterns = apply_regression(selection, self.design.matrix(confounds), self.regression)
+        for _, codes in new_levels(self.design, confounds):
+            centre_within(patterns, codes, len(self.regression.scale))
         return Residuals(patterns, self.layout(), present, np.ones((len(cohort), 1)), cohort.weights)
 
 

@@ -113,4 +113,14 @@ class Product:
         return f"{self.first.describe(label)} by {self.second.describe(label)}"
 
 
+@dataclass(frozen=True)
+class Absent:
+    """Whether a confound is missing. Only a model that was saved in format 1 has this term."""
+
+    name: Hashable
+
+    def columns(self, confounds: Confounds) -> Floats:
+        return np.isnan(confounds.values[:, [confounds.names.index(self.name)]]).astype(float)
+
+
 Chosen = Categories | Spline | Product

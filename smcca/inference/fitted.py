@@ -55,7 +55,7 @@ class HeldOut:
     def of(cls, model: Model, test: Aligned) -> "HeldOut":
         scorer = model.solution.scorer
         with own_threads():
-            scores = scorer.scores(test, model.solution.modes.projection, strict=False)
+            scores = scorer.scores(test, model.solution.modes.projection)
             pairs = scorer.adjusted_pairs(test, scores)
         if model.solution.criterion.name in ("cca", "sparse"):
             # These scores are unrelated to earlier ones in training. Gaps and error undo that in new rows.

@@ -13,10 +13,12 @@ from sklearn.exceptions import NotFittedError
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.checks import one_of
+from smcca.cohort.disclosure import shareable
 from smcca.cohort.folds import k_folds
 from smcca.cohort.prepare import Counts, Dropped, Prepared, dropped_table, prepare
 from smcca.cohort.records import Aligned, variable_labels
 from smcca.cohort.screening import Screen
+from smcca.cohort.steps import Steps
 from smcca.cohort.wide import ALL, Reduction
 from smcca.covariance.estimate import Estimate
 from smcca.covariance.methods import check_method, estimate, recipe_for, warn_of_unmet
@@ -55,6 +57,7 @@ class Solution:
     converged: bool
     record: Record | None = None  # None for a model saved in format 1
     fingerprint: Ints | None = None  # a sketch of who was analysed, by which a replication can refuse them
+    shareable: Steps | None = None  # the steps to save, if the scorer's describe a few participants
 
 
 # As dataclasses, the models inherit these settings in an __init__ that scikit-learn can read.
@@ -135,17 +138,19 @@ class Model(BaseEstimator, ABC):
             warn_of_unmet(prepared)
             if layout.wide and any(criterion.n_pcs):
                 modes = with_whole_cross_loadings(modes, prepared, estimate.for_weights)
+        scorer = Scorer.of(prepared, estimate)
         self.solution_ = Solution(
             prepared.cohort.sides,
             layout.variable_side,
             criterion,
             modes,
-            Scorer.of(prepared, estimate),
+            scorer,
             prepared.dropped,
             prepared.counts,
             estimate.n_iter,
             estimate.converged,
             Record.of(self.missing, prepared, estimate, criterion),
+            shareable=None if resampled else shareable(scorer.steps, prepared.cohort),
         )
         return estimate
 
@@ -166,6 +171,7 @@ class Model(BaseEstimator, ABC):
         cohort = cohort.take(rows[np.argsort(cohort.given_order[rows])])
         with own_threads():
             scores = solution.scorer.scores(cohort, solution.modes.projection)
+        solution.scorer.steps.warn_of_new_levels(cohort)
         return [pd.DataFrame(side, cohort.ids, self.mode_labels) for side in scores]
 
     @property

@@ -51,17 +51,26 @@ class MultisetCCA(Model):
             raise DataError("Multiset CCA needs at least two sets. Pass a dict of tables, one for each.")
         return dense_candidates(self.ridge, self.n_pcs, widths, overlap, self.n_components or DEFAULT_MODES)
 
-    def fit(self, sets: Sets, confounds: Table = None, groups: Table = None) -> Self:
-        return self.fit_cohort(align_sides(named_sets(sets), confounds, groups))
+    def fit(
+        self, sets: Sets, confounds: Table = None, groups: Table = None, *, weights: Table = None
+    ) -> Self:
+        """Find the modes of a dict of tables. The other arguments are those of `CCA.fit`."""
+        return self.fit_cohort(align_sides(named_sets(sets), confounds, groups, weights=weights))
 
-    def transform(self, sets: Sets, confounds: Table = None) -> dict[str, pd.DataFrame]:
-        """Scores by participant and mode for each set given, from that set alone."""
-        scores = zip(self.solution.sides, self.cohort_scores(self._aligned(sets, confounds)), strict=True)
+    def transform(
+        self, sets: Sets, confounds: Table = None, *, sites: Table = None
+    ) -> dict[str, pd.DataFrame]:
+        """Scores by participant and mode for each set given, from that set alone. See `CCA.transform`."""
+        scores = zip(
+            self.solution.sides, self.cohort_scores(self._aligned(sets, confounds, sites)), strict=True
+        )
         return {name: table for name, table in scores if name in named_sets(sets)}
 
-    def score(self, sets: Sets, confounds: Table = None) -> float:
+    def score(
+        self, sets: Sets, confounds: Table = None, *, sites: Table = None, weights: Table = None
+    ) -> float:
         """The scores' mean correlation over modes and pairs of sets, adjusted within these participants."""
-        return float(self.held_out_correlations(self._aligned(sets, confounds)).mean())
+        return float(self.held_out_correlations(self._aligned(sets, confounds, sites, weights)).mean())
 
     @property
     def ridge_(self) -> tuple[float, ...]:
@@ -94,11 +103,13 @@ class MultisetCCA(Model):
     def _by_set(self, values: Floats) -> dict[str, pd.DataFrame]:
         return {name: self.side_table(values, side) for side, name in enumerate(self.solution.sides)}
 
-    def _aligned(self, sets: Sets, confounds: Table) -> Aligned:
+    def _aligned(self, sets: Sets, confounds: Table, sites: Table, weights: Table = None) -> Aligned:
         given, fitted = named_sets(sets), self.solution.sides
         if strangers := [name for name in given if name not in fitted]:
             raise DataError(f"The model knows no set {strangers[0]!r}. Its sets are {list(fitted)}.")
-        return align_sides({name: given.get(name) for name in fitted}, confounds)
+        return align_sides(
+            {name: given.get(name) for name in fitted}, confounds, None, sites, weights, fitting=False
+        )
 
 
 def named_sets(sets: Sets) -> dict[str, Table]:

@@ -52,9 +52,9 @@ class Scorer:
         steps = replace(prepared.steps, regression=replace(regression, effects=effects))
         return cls(steps, tuple(moments), tuple(factors))
 
-    def scores(self, cohort: Aligned, projection: Floats, strict: bool = True) -> list[Floats]:
+    def scores(self, cohort: Aligned, projection: Floats) -> list[Floats]:
         """For each side, (n, k) scores from that side alone; NaN for a participant who lacks it."""
-        data, scores = self.steps.apply(cohort, strict), []
+        data, scores = self.steps.apply(cohort), []
         for side, (moment, factors) in enumerate(zip(self.moments, self.factors, strict=True)):
             own, weights = data.within(side), projection[data.layout.sides[side]]
             if moment is None:
@@ -72,7 +72,7 @@ class Scorer:
         """`adjusted_pairs` of a cohort's scores."""
         overlap = np.flatnonzero(cohort.in_overlap())
         cohort = cohort.take(overlap)
-        pairs = self.adjusted_pairs(cohort, self.scores(cohort, projection, strict=False))
+        pairs = self.adjusted_pairs(cohort, self.scores(cohort, projection))
         return {pair: (overlap[rows], scores) for pair, (rows, scores) in pairs.items()}
 
     def adjusted_pairs(
@@ -83,7 +83,7 @@ class Scorer:
         The training rows' effects are only estimates, and say nothing of a new site; what they leave of the
         confounds would count as association. Each row is multiplied by the root of any weight.
         """
-        confounds = self.steps.design.matching(cohort.confounds)
+        confounds = self.steps.confounds_of(cohort)
         usable = confounds.complete() & (cohort.weights is None or cohort.weights > 0)
         pairs = {}
         for a, b in combinations(range(len(scores)), 2):

@@ -102,12 +102,12 @@ def test_categories_get_an_indicator_for_each_level(kind):
 def test_ordered_levels_keep_their_order_and_rare_ones_are_not_named():
     grade = pd.Categorical(["low", "high", None, "mid"] * 3, ["low", "mid", "high"], ordered=True)
     dose = pd.Categorical([0, 5, 20] * 4, ordered=True)
-    frame = pd.DataFrame({"grade": grade, "dose": dose, "job": ["nurse"] * 9 + ["bishop", "judge", " "]})
+    frame = pd.DataFrame({"grade": grade, "dose": dose, "job": ["nurse"] * 6 + [*"abcde", " "]})
     (block,) = align_sides([frame]).blocks
     assert block.columns == ("grade", "dose", "job=nurse", "job=(other)")
-    assert_array_equal(
-        block.values[[0, 1, 10, 11]], [[0, 0, 1, 0], [2, 5, 1, 0], [np.nan, 5, 0, 1], [1, 20, np.nan, np.nan]]
-    )
+    expected = [[0, 0, 1, 0], [2, 5, 1, 0], [np.nan, 5, 0, 1], [1, 20, np.nan, np.nan]]
+    assert_array_equal(block.values[[0, 1, 10, 11]], expected)
+    assert align_sides([frame[:9]]).blocks[0].columns[2:] == ("job=nurse",)
 
 
 def test_blocks_need_not_meet_each_other():

@@ -69,13 +69,13 @@ def test_transform_matches_by_name_and_keeps_the_order_given():
         model.transform({"secnod": x.iloc[:, 2:], "first": x.iloc[:, :2]})
 
 
-def test_a_new_site_is_refused_by_transform_and_adjusted_for_by_score():
+def test_a_new_site_is_adjusted_for_by_transform_and_by_score():
     x, y = linked(1000)
     confounds = confounds_for(x)
     old = confounds.site != "west"
     model = smcca.CCA(1).fit(x[old], y[old], confounds[old])
-    with pytest.raises(smcca.DataError, match="'site' has the level 'west'"):
-        model.transform(x, y, confounds)
+    with pytest.warns(UserWarning, match="'site' has a level that the model never saw"):
+        assert model.transform(x + 50, None, confounds)[~old][1].mean() == pytest.approx(0)
     with pytest.raises(smcca.DataError, match="fitted with the confounds"):
         model.transform(x, y)
     shift = 50.0 * ~old
