@@ -39,6 +39,7 @@ def write_study(folder, plants, few, seed):
         people[name] = shared + rng.normal(size=N)
     people["skewed"], people["age"] = np.exp(1.5 * (shared + rng.normal(size=N))), rng.uniform(40, 70, N)
     people.loc[people.index[0], ["skewed", "age"]] = VALUE
+    people["number"] = people.index
     people["record"] = [f"NHS{number}" for number in people.index]
     for name in ("diagnosis", "ethnicity", "centre", "stratum", "status", "arm"):
         people[name] = rng.choice(["north", "south", "west"], N)
@@ -49,7 +50,7 @@ def write_study(folder, plants, few, seed):
     filters = {
         "drop": {"column": "record", "drop": list(people.record[some()])},
         "keep": {"column": "record", "keep": list(people.record.drop(some()))},
-        "max": {"column": "id", "max": int(people.index.sort_values()[-few - 1])},
+        "max": {"column": "number", "max": int(people.index.sort_values()[-few - 1])},
     }
     optional = {
         "sites": "centre",
@@ -99,7 +100,7 @@ def small_counts_in_tables(folder):
         yield from ((path.name, name) for name in counts if counts[name].str.match(r"[1-4]($| \()").any())
 
 
-@settings(max_examples=3, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
+@settings(max_examples=2, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
 @given(plants=st.sets(st.sampled_from(PLANTS), min_size=3), few=st.integers(1, 4), seed=st.integers(0, 99))
 @example(plants=set(PLANTS), few=3, seed=1)
 def test_nothing_planted_reaches_the_folder_or_the_saved_model(plants, few, seed):

@@ -13,8 +13,10 @@ import yaml
 
 from smcca.errors import DataError
 from smcca.runner.batch import make_reports
+from smcca.runner.execution import runnable
 from smcca.runner.folder import files_in
 from smcca.runner.index import update_index
+from smcca.runner.pairing import read_notebook
 from smcca.runner.parameters_cell import read_cells, resolve
 from smcca.runner.params import plan_runs
 from smcca.runner.run import Workplace
@@ -51,7 +53,7 @@ def results_in(folder):
 
 def test_plain_papermill_gives_the_numbers_of_the_report(project, tmp_path):
     parameters = yaml.safe_load(STUDY) | {"report_folder": str(tmp_path)}  # as `papermill -f` does
-    notebook = shipped_folder("notebooks") / "cohort.ipynb"
+    notebook = runnable(read_notebook(shipped_folder("notebooks") / "cohort.py"))
     papermill.execute_notebook(notebook, None, parameters, cwd=project / "study", progress_bar=False)
     report, plain = results_in(project / "reports/study"), results_in(tmp_path)
     assert plain["n"]["overlap"] == report["n"]["overlap"] != 0
@@ -110,7 +112,7 @@ def test_a_path_outside_the_study_is_withheld_and_read_back(tmp_path, monkeypatc
 
 def test_values_are_withheld_at_every_level_and_in_every_short_form(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    block = "{file: first.csv, filters: {visit: 90417}, missing_codes: [90417]}"
+    block = "{file: first.csv, filters: {column: visit, keep: 90417}, missing_codes: 90417}"
     codes = "levels: {arm: [a, 90417]}\nnot_missing: {age: 90417}\n"
     Path("study.yaml").write_text(STUDY.replace("{file: first.csv}", block) + codes)
     settings, cell, again = through_the_saved_cell("study.yaml")
