@@ -142,7 +142,7 @@ def test_the_file_holds_no_value_no_rare_level_and_no_small_count(path):
     assert not holds(numbers, pd.concat([x.iloc[:, :5], y, c.age], axis=1).dropna())
     assert (model.counts_.analysed, loaded.counts_.analysed, loaded.record_.effective_n) == (297, 300, 300)
     differences = (loaded.transform(x, confounds=c) - model.transform(x, confounds=c)).drop(c.index[5])
-    assert differences.std().max() < 0.05
+    assert (differences.std() < 0.04 * np.linalg.norm(model.x_weights_, axis=0)).all()  # 0.03 a variable
     assert differences.iloc[-1].abs().max() < 0.3
 
 
