@@ -27,7 +27,7 @@ def compare_pairs(folder: Path, methods: list[str], n_splits: int, seed: int, sw
     """One row for each share removed, pair, split and method, for CCA with three modes."""
     tables = {name: pd.read_csv(folder / f"{name}.csv", index_col="SEQN") for name in (*BLOCKS, "confounds")}
     rng = np.random.default_rng(seed)
-    luck = {name: rng.random(tables[name].shape) for name in BLOCKS}
+    uniform = {name: rng.random(tables[name].shape) for name in BLOCKS}
     settings = {
         "methods": methods,
         "model": CCA(3),
@@ -37,7 +37,7 @@ def compare_pairs(folder: Path, methods: list[str], n_splits: int, seed: int, sw
     }
     draws = {}
     for removed, pair in product(REMOVED, combinations(BLOCKS, 2)):
-        x, y = (tables[name].mask(luck[name] < removed) for name in pair)
+        x, y = (tables[name].mask(uniform[name] < removed) for name in pair)
         draws[removed, " / ".join(pair)] = compare_methods(
             x, y, tables["confounds"][CONFOUNDS], **settings
         ).draws

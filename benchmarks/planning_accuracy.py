@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag, toeplitz
 from scipy.stats import ortho_group
 
 import smcca
@@ -27,6 +28,11 @@ DESIGNS = [
     ({"px": 15, "py": 15, "r": 0.1, "p_um": 0.1}, 300),
     ({"px": 120, "py": 60, "r": 0.6, "p_sm": (0.2, 0.3), "p_um": 0.15}, 150),
     ({"px": 12, "py": 20, "r": 0.5, "decay": (-1, -1), "p_um": 0.2, "rotate": True}, 300),
+    ({"px": 12, "py": 8, "r": 0.4, "neighbours": 0.9}, 300),
+    (
+        {"px": 12, "py": 8, "r": 0.4, "neighbours": 0.9, "p_sm": (0.5, 0.75), "overlap": 0.25, "p_um": 0.15},
+        300,
+    ),
     ({"px": 2, "py": 2, "r": 0.5}, 2000),
     ({"px": 10, "py": 4, "r": 0.3, "criterion": "power"}, 2000),
     ({"px": 6, "py": 12, "r": 0.4, "p_sm": (0.2, 0.3), "p_um": 0.2, "criterion": "power"}, 2000),
@@ -70,6 +76,30 @@ def one_study(design, n, criterion, rng, rotate=False):
     return max(1 - abs(_similarity(criterion, *side)) for side in zip(found, true, sds, strict=True))
 
 
+def pilot_matrix(px, py, r, neighbours):
+    """Variables that correlate with their neighbours, and a mode of graded weights; and those weights."""
+    weights = np.linspace(1, -0.5, px), np.linspace(1, 0, py)
+    within = [toeplitz(neighbours ** np.arange(p)) for p in (px, py)]
+    x, y = (own @ w / np.sqrt(w @ own @ w) for own, w in zip(within, weights, strict=True))
+    matrix = block_diag(*within)
+    matrix[:px, px:], matrix[px:, :px] = r * np.outer(x, y), r * np.outer(y, x)
+    return matrix, weights
+
+
+def one_piloted_study(design, n, matrix, weights, rng):
+    """The weight error in rows from the pilot's population. Those who have Y are among those who have X."""
+    sides, place = (
+        np.hsplit(rng.multivariate_normal(np.zeros(design.p), matrix, n), [design.px]),
+        rng.random(n),
+    )
+    for side, absent in zip(sides, design.p_sm, strict=True):
+        side[rng.random(side.shape) < design.p_um] = np.nan
+        side[place < absent] = np.nan
+    model = smcca.CCA(n_components=1).fit(*sides)
+    found = model.x_weights_[1].to_numpy(), model.y_weights_[1].to_numpy()
+    return max(1 - abs(_similarity("weight", *side, None)) for side in zip(found, weights, strict=True))
+
+
 def _similarity(criterion, found, true, sds):
     if criterion == "loading":
         return np.corrcoef(found * sds, true * sds)[0, 1]
@@ -82,8 +112,13 @@ def brute_force(settings, studies, rng):
     """Ask the calculator, then measure its binding criterion in `studies` studies of the size it gives."""
     settings = dict(settings)
     rotate = settings.pop("rotate", False)
-    plan = smcca.sample_size(**settings)
-    values = [float(one_study(plan.design, plan.n, plan.binding, rng, rotate)) for _ in range(studies)]
+    if neighbours := settings.pop("neighbours", 0):
+        matrix, weights = pilot_matrix(settings["px"], settings["py"], settings["r"], neighbours)
+        plan = smcca.sample_size(**settings, pilot=matrix, criterion="weight")
+        values = [one_piloted_study(plan.design, plan.n, matrix, weights, rng) for _ in range(studies)]
+    else:
+        plan = smcca.sample_size(**settings)
+        values = [float(one_study(plan.design, plan.n, plan.binding, rng, rotate)) for _ in range(studies)]
     return {
         "design": f"{plan.design}, r = {plan.design.r}" + ", correlated variables" * rotate,
         "n": plan.n,

@@ -44,8 +44,8 @@ def fit_errors(fits: Fits, truth: Populations, n: int, rng: np.random.Generator)
         similarities = {
             "weight": cosine(weights[this], true_weights),
             "score": 6 / np.pi * np.arcsin(cosine(loadings[this], true_loadings) / 2),  # Spearman's
-            "loading": _pearson(*map(side.on_variables, (loadings[this], true_loadings))),
-            "cross_loading": _pearson(*map(side.on_variables, (crossed, side.axes[:, :, 0]))),
+            "loading": _pearson(*map(side.loadings, (loadings[this], true_loadings))),
+            "cross_loading": _pearson(*map(side.loadings, (crossed, side.axes[:, :, 0]))),
         }
         by_side.append(similarities)
     errors = {name: np.maximum(1 - np.minimum(by_side[0][name], by_side[1][name]), 0) for name in by_side[0]}

@@ -16,6 +16,7 @@ from smcca.simulation.generative import whole_number
 from smcca.simulation.populations import Populations, assemble
 
 if TYPE_CHECKING:
+    from smcca.inference.fitted import Fitted
     from smcca.models.base import Model
 
 # The prior: a component's squared correlation with the other side's score is about its variance to one of
@@ -35,7 +36,7 @@ class PilotSide:
     n: float  # the participants behind `link`: infinite if it is exact, 0 if nothing is known
 
     @classmethod
-    def of(cls, covariance: Floats, with_score: Floats, n: float) -> "PilotSide":
+    def of(cls, covariance: Floats, with_score: Floats, n: float = np.inf) -> "PilotSide":
         """`with_score` is each variable's covariance with the other side's standardised score."""
         variances, components = leading_eigenpairs(covariance, len(covariance))
         real = variances > NULL_VARIANCE * variances[0]
@@ -71,29 +72,53 @@ class PilotSide:
         return priors, softmax(-(np.log(observed) + self.link**2 / observed).sum(axis=1) / 2)
 
 
-def fitted_sides(model: "Model") -> list[PilotSide]:
-    """Each side of a fitted model, in the model's units, with its first mode alone."""
+def fitted_sides(fitted: "Fitted") -> list[PilotSide]:
+    """Each side of a fit, in the model's units, with its first mode alone.
+
+    A wide side's components are on its axes; any other's are on its variables.
+    """
+    scaled, layout, sides = fitted.scaled, fitted.layout, []
+    with_score = _with_score(fitted.model) * (1 if layout.units is None else layout.units)
+    for s, (axes, variables, frame) in enumerate(
+        zip(layout.sides, layout.variables, scaled.directions, strict=True)
+    ):
+        own = with_score[variables]
+        side = PilotSide.of(scaled.covariance[axes, axes], own if frame is None else own @ frame)
+        sides.append(
+            side if frame is None or s in layout.wide else replace(side, components=frame @ side.components)
+        )
+    return _with_noise(sides, fitted.model)
+
+
+def _saved_sides(model: "Model") -> list[PilotSide]:
+    """The same from a model alone, which keeps each side's covariance in order to fill gaps."""
+    from smcca.covariance.likelihood import REGULARISING_ROWS  # the calculator starts without numba
+
     solution, sides = model.solution, []
-    scorer = solution.scorer
-    for side, (moment, factors) in enumerate(zip(scorer.moments, scorer.factors, strict=True)):
-        with_score = solution.modes.cross_loadings[solution.side == side, 0]
-        if moment is None:  # a wide side keeps only its leading components
-            lengths = np.linalg.norm(np.asarray(factors), axis=0)
-            covariance, with_score = np.diag(lengths**2), with_score @ factors / lengths
-        else:
-            covariance = moment[:-1, :-1]
-            sds = np.sqrt(covariance.diagonal())
-            units = sds * scorer.steps.regression.scale[solution.side == side] if model.in_units else 1
-            covariance, with_score = covariance * np.outer(units / sds, units / sds), with_score * units
-        sides.append(PilotSide.of(covariance, with_score, solution.counts.overlap))
-    ridges = getattr(solution.criterion, "ridge", [1.0] * len(sides))
-    widths = solution.criterion.dimensions([len(side.variances) for side in sides])
-    free = [
-        _effective_dimensions(side.variances[:k], ridge)
-        for side, k, ridge in zip(sides, widths, ridges, strict=True)
-    ]
-    noises = _noise_factors(np.array(free) / solution.counts.overlap, model.correlations_[0])
-    return [replace(side, n=side.n / noise) for side, noise in zip(sides, noises, strict=True)]
+    added = REGULARISING_ROWS / (solution.counts.analysed + REGULARISING_ROWS)
+    for s, moment in enumerate(solution.scorer.moments):
+        if moment is None:
+            raise DataError(
+                "The pilot model has a wide block, and does not keep its covariance. Give its Analysis."
+            )
+        covariance, here = moment[:-1, :-1] - added * np.eye(len(moment) - 1), solution.side == s
+        units = solution.scorer.steps.regression.scale[here] if model.in_units else np.ones(here.sum())
+        scale = units / np.sqrt(covariance.diagonal())
+        sides.append(PilotSide.of(covariance * np.outer(scale, scale), _with_score(model)[here] * units))
+    return _with_noise(sides, model)
+
+
+def _with_score(model: "Model") -> Floats:
+    return model.solution.modes.cross_loadings[:, 0]
+
+
+def _with_noise(sides: list[PilotSide], model: "Model") -> list[PilotSide]:
+    criterion, record = model.solution.criterion, model.record_
+    n = record.effective_n if record and record.weighted else model.counts_.overlap
+    settings = zip(sides, criterion.n_pcs, criterion.ridge, strict=True)
+    free = np.array([_effective_dimensions(side.variances[:k], ridge) for side, k, ridge in settings])
+    noises = _noise_factors(free / n, model.correlations_[0])
+    return [replace(side, n=n / noise) for side, noise in zip(sides, noises, strict=True)]
 
 
 def _effective_dimensions(variances: Floats, ridge: float) -> float:
@@ -129,7 +154,7 @@ class Pilot:
         if not hasattr(model, "get_params"):
             found = cls._of_matrix(pilot, px, method or "cca")
         elif hasattr(model, "solution_"):
-            found = cls._of_model(model, method)
+            found = cls._of_model(model, getattr(pilot, "fitted", None), method)
         else:
             raise DataError("The pilot model is not fitted. Call `fit` first.")
         for name, given, width in zip(("px", "py"), (px, py), found.widths, strict=True):
@@ -138,7 +163,7 @@ class Pilot:
         return found
 
     @classmethod
-    def _of_model(cls, model: "Model", method: str | None) -> "Pilot":
+    def _of_model(cls, model: "Model", fitted: "Fitted | None", method: str | None) -> "Pilot":
         solution = model.solution
         if len(solution.sides) != 2:
             raise DataError(f"The pilot has {len(solution.sides)} sets. Fit the two that you plan for.")
@@ -148,8 +173,9 @@ class Pilot:
                 f"The pilot has {max(widths):,} variables on one side, and too few participants to estimate "
                 "their covariance. Fit it with n_pcs, or give `decay` in its place."
             )
-        x, y = (side.leading(k) for side, k in zip(fitted_sides(model), widths, strict=True))
-        return cls(x, y, method or ("pls" if hasattr(model, "covariances_") else "cca"))
+        sides = fitted_sides(fitted) if fitted else _saved_sides(model)
+        x, y = (side.leading(k) for side, k in zip(sides, widths, strict=True))
+        return cls(x, y, method or ("pls" if solution.criterion.name == "pls" else "cca"))
 
     @classmethod
     def _of_matrix(cls, pilot: Any, px: Any, method: str) -> "Pilot":
@@ -185,12 +211,15 @@ class Pilot:
         return len(self.x.variances), len(self.y.variances)
 
     def populations(self, r: float, count: int, rng: np.random.Generator) -> Populations:
-        """Their scores correlate at r or, for PLS, as near to it as each one's covariance allows."""
+        """Their scores correlate at r or, for PLS, as near to it as each one's covariance allows.
+
+        On a side with fewer components than variables, the components are the variables that are planned for.
+        """
         power = -0.5 if self.method == "cca" else 0.5
         weights = [(side.directions(count, rng) * side.variances**power)[:, :, None] for side in self.sides]
         found = assemble((self.x.variances, self.y.variances), weights, np.array([r]), self.method)
         x, y = (
-            replace(drawn, components=side.components)
+            replace(drawn, components=side.components) if len(side.components) == len(side.link) else drawn
             for drawn, side in zip((found.x, found.y), self.sides, strict=True)
         )
         limit = max(r, MOST_CORRELATED)

@@ -15,7 +15,7 @@ from smcca.models.svd import svd_modes
 from smcca.models.tuning import L1_BOUNDS, N_FOLDS
 from smcca.planning.design import Design
 from smcca.planning.fits import Fits, fit_errors, unit
-from smcca.planning.wishart import Modes, wishart_rows
+from smcca.planning.wishart import Triplets, wishart_rows
 from smcca.simulation.populations import Populations
 
 _RESAMPLES = 20
@@ -27,7 +27,7 @@ def cross_validation_errors(
     """The relative error of the in-sample and the 5-fold cross-validated strength, and of their average."""
     truth = design.populations(n_draws, rng)
 
-    def fit(covariance: Floats) -> Modes:
+    def fit(covariance: Floats) -> Triplets:
         return svd_modes(covariance, design.px, 1, design.ridge)
 
     strengths = [
@@ -69,8 +69,8 @@ def sparse_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator
     """The errors of CCA, and of sparse CCA with each study's two bounds tuned by 5-fold cross-validation."""
     truth, px = design.populations(n_draws, rng), design.px
 
-    def sparse(bounds: tuple[float, float]) -> Callable[[Floats], Modes]:
-        def fit(covariance: Floats) -> Modes:
+    def sparse(bounds: tuple[float, float]) -> Callable[[Floats], Triplets]:
+        def fit(covariance: Floats) -> Triplets:
             sds = np.sqrt(covariance.diagonal())[:, None]
             x, y = Sparse(bounds).weights(covariance / sds / sds.T, [slice(0, px), slice(px, design.p)], 1)
             x, y = x / sds[:px], y / sds[px:]
@@ -79,7 +79,7 @@ def sparse_errors(design: Design, n: int, n_draws: int, rng: np.random.Generator
         return fit
 
     candidates = [sparse(bounds) for bounds in product(L1_BOUNDS, L1_BOUNDS)]
-    modes: dict[str, list[Modes]] = {"CCA": [], "sparse CCA": []}
+    modes: dict[str, list[Triplets]] = {"CCA": [], "sparse CCA": []}
     for folds in _folds(truth, n, rng):
         best = np.argmax([_held_out(design, fit, folds) for fit in candidates])
         modes["sparse CCA"].append(candidates[best](folds.mean(axis=0)))
@@ -95,7 +95,7 @@ def _folds(truth: Populations, n: int, rng: np.random.Generator) -> Floats:
     return np.stack([rows.mT @ rows / degrees for rows in parts], axis=1)
 
 
-def _held_out(design: Design, fit: Callable[[Floats], Modes], folds: Floats) -> float:
+def _held_out(design: Design, fit: Callable[[Floats], Triplets], folds: Floats) -> float:
     total, strengths = folds.sum(axis=0), []
     for test in folds:
         x, _, y = fit((total - test) / (N_FOLDS - 1))

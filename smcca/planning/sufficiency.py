@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import ndtri
@@ -13,7 +12,8 @@ from scipy.special import ndtri
 from smcca.arguments import check_number
 from smcca.arrays import Floats
 from smcca.display import Paragraph, Shown
-from smcca.inference import stability
+from smcca.inference.fitted import Fitted
+from smcca.inference.stability import STABLE
 from smcca.models.criteria import Criterion, Sparse
 from smcca.planning.design import ALPHA, MOST_PARTICIPANTS, Goal
 from smcca.planning.fits import cosine, unit
@@ -22,11 +22,7 @@ from smcca.planning.search import find_crossing, ladder, seed_from
 from smcca.planning.wishart import bartlett_rows
 from smcca.threads import own_threads
 
-if TYPE_CHECKING:
-    from smcca.inference.fitted import Fitted
-
 BENCHMARK_R = 0.3  # Helmer et al. (2020) found that published true correlations are seldom larger
-STABLE = getattr(stability, "STABLE", 0.7)
 
 _MOST_DIMENSIONS = 800
 _NULL_SDS = 1.75  # from the null's mean to its 95th percentile; 1.72 under the Tracy-Widom law
@@ -64,7 +60,7 @@ class Sufficiency(Shown):
 
 
 def sufficiency(
-    fitted: "Fitted",
+    fitted: Fitted,
     r: float | None,
     *,
     agreement: float | None = None,
@@ -133,18 +129,20 @@ def _rounded(size: float | None, available: int) -> int | None:
     return math.ceil(size)
 
 
-def _kept(fitted: "Fitted") -> list[int]:
+def _kept(fitted: Fitted) -> list[int]:
     """How many components of each side to simulate: under `n_pcs`, also those that can stray into the fit."""
     solution = fitted.model.solution
     widths = np.bincount(solution.side).tolist()
     return [min(p, 2 * k + 10) for p, k in zip(widths, solution.criterion.dimensions(widths), strict=True)]
 
 
-def _obstacle(fitted: "Fitted") -> str:
+def _obstacle(fitted: Fitted) -> str:
     solution = fitted.model.solution
     rows = fitted.prepared.cohort.has_side().sum(axis=0)
     if (solution.criterion.dimensions(np.bincount(solution.side).tolist()) >= rows).any():
         return "a side has more variables than participants, so its covariance is not known well enough"
+    if fitted.layout.wide and isinstance(solution.criterion, Sparse):
+        return "a block is too wide to simulate variable by variable"
     return f"it has over {_MOST_DIMENSIONS} dimensions" * (sum(_kept(fitted)) > _MOST_DIMENSIONS)
 
 
@@ -160,11 +158,15 @@ class _Studies:
     seed: int
 
     @classmethod
-    def of(cls, fitted: "Fitted", r: float, supposed: bool, seed: int) -> "_Studies":
+    def of(cls, fitted: Fitted, r: float, supposed: bool, seed: int) -> "_Studies":
         solution = fitted.model.solution
-        whole, criterion = fitted_sides(fitted.model), solution.criterion
+        whole, criterion = fitted_sides(fitted), solution.criterion
         sides = [side.leading(k) for side, k in zip(whole, _kept(fitted), strict=True)]
-        left_out = [a.variances.sum() - b.variances.sum() for a, b in zip(whole, sides, strict=True)]
+        layout = fitted.layout
+        in_all = layout.variances(fitted.estimate.for_weights) * fitted.scaled.factor**2
+        left_out = [
+            in_all[at].sum() - side.variances.sum() for at, side in zip(layout.variables, sides, strict=True)
+        ]
         if isinstance(criterion, Sparse):  # the penalty has removed the noise, and the truth must be sparse
             weights = (solution.modes.weights[solution.side == s, 0] for s in range(len(sides)))
             sides = [

@@ -12,7 +12,7 @@ from smcca.planning.fits import Fits
 from smcca.simulation.populations import Populations
 from smcca.threads import thread_map
 
-Modes = tuple[Floats, Floats, Floats]
+Triplets = tuple[Floats, Floats, Floats]  # X's weights, the strengths, and Y's weights
 
 _CELLS_PER_STACK = 100_000
 _SMALL = 24  # up to this many variables, decomposing a stack of matrices whole beats one at a time
@@ -51,7 +51,7 @@ def wishart_fits(method: str, truth: Populations, n: int, rng: np.random.Generat
     size = max(_CELLS_PER_STACK // ((px if method == "pls" else px + py) * (px + py)), 1)
     stacks = [truth.take(slice(start, start + size)) for start in range(0, len(truth), size)]
 
-    def fit(job: tuple[Populations, np.random.Generator]) -> list[Modes]:
+    def fit(job: tuple[Populations, np.random.Generator]) -> list[Triplets]:
         stack, stream = job
         if method == "cca":
             return [svd_modes(rows.T @ rows, px, 1) for rows in wishart_rows(stack, n - 1, stream)]

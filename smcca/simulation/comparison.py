@@ -14,21 +14,23 @@ import pandas as pd
 from smcca.arguments import check_count
 from smcca.cohort.align import Table, align_sides
 from smcca.cohort.checks import one_of
-from smcca.cohort.folds import deal
+from smcca.cohort.cohort import Cohort
+from smcca.cohort.folds import k_folds
 from smcca.cohort.layout import Layout
 from smcca.cohort.pairs import as_pattern
-from smcca.cohort.prepare import Prepared
 from smcca.cohort.records import Aligned
 from smcca.cohort.residuals import Residuals
-from smcca.covariance.estimate import Estimate
 from smcca.covariance.methods import estimate as estimate_by
 from smcca.errors import ConvergenceWarning, DataError
+from smcca.inference.fitted import Fitted
 from smcca.models.base import Model
 from smcca.models.cca import CCA
+from smcca.models.multiset import MultisetCCA
 from smcca.simulation.cohort import SHARED_FACTORS, SimulatedCohort, simulate_cohort
 from smcca.simulation.paired import Comparison
 from smcca.simulation.variants import ALL_VARIANTS, split_variant
 from smcca.sweep import Sweep
+from smcca.words import series
 
 # Names as in ALL_VARIANTS; or a dict from each to its missing_options.
 Methods = Sequence[str] | Mapping[str, Mapping[str, Any] | None]
@@ -39,11 +41,13 @@ _DESIGN = ("p_sm", "p_um", "sigma_u")
 
 
 def compare_methods(
-    X: Table,
-    Y: Table,
+    X: Table | Cohort,
+    Y: Table = None,
     confounds: Table = None,
     groups: Table = None,
     *,
+    x: Sequence[str] | None = None,
+    y: Sequence[str] | None = None,
     methods: Methods = ALL_VARIANTS,
     model: Model | None = None,
     n_splits: int = 10,
@@ -51,20 +55,61 @@ def compare_methods(
     random_state: int = 0,
     sweep: Sweep | None = None,
 ) -> Comparison:
-    """Fit `model` (by default CCA) under each method to the same training rows, and score the rest.
+    """Fit a model under each way of handling gaps to the same training rows, and score the rest.
 
-    Each of the `n_splits` holds out one of `n_folds` folds, with families whole; when all have had their
-    turn, the folds are dealt afresh. A name such as "mice:complete-blocks" first drops the training
-    participants who lack a block.
+    Parameters
+    ----------
+    X, Y, confounds, groups : as for a model's `fit`; or a Cohort alone, with its transforms and adjustments.
+    x, y : a Cohort's blocks on each side. Without them, each block is a side.
+    methods : values of `missing`, or a dict from each to its `missing_options`. A name such as
+        "mice:complete-blocks" first drops the training participants who lack a block.
+    model : by default, CCA.
+    n_splits, n_folds : each split holds out one fold, with families whole. When all have had their turn, the
+        folds are dealt afresh.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=500, px=5, py=4, sigma_u=0.5)
+    >>> cohort = smcca.Cohort({"x": data.X, "y": data.Y}, confounds=data.confounds)
+    >>> smcca.compare_methods(cohort, methods=["shrunk-em", "mean"], n_splits=1).methods
+    ['shrunk-em', 'mean']
     """
+    if not isinstance(X, Cohort):
+        if Y is None or x is not None or y is not None:
+            raise DataError("Give the tables X and Y, or a Cohort with the names of its blocks in x and y.")
+        cohort = align_sides([X, Y], confounds, groups)
+    elif any(table is not None for table in (Y, confounds, groups)):
+        raise DataError("A Cohort has its own confounds and groups. Name its blocks with x= and y=.")
+    elif x and y:
+        cohort = X.aligned({"X": x, "Y": y})
+    elif not (x or y) and (len(X.blocks) == 2 or isinstance(model, MultisetCCA)):
+        cohort = X.aligned()
+    else:
+        raise DataError(f"x and y must each list some of the blocks: {series(X.blocks, 12)}.")
+    return comparison_of(cohort, model or CCA(), methods, n_splits, n_folds, random_state, sweep)
+
+
+def comparison_of(
+    cohort: Aligned,
+    model: Model,
+    methods: Methods = ALL_VARIANTS,
+    n_splits: int = 10,
+    n_folds: int = 5,
+    random_state: int = 0,
+    sweep: Sweep | None = None,
+) -> Comparison:
+    """`compare_methods` for a cohort that is already aligned."""
     plan = _plan(methods)
     check_count("n_splits", n_splits)
     check_count("n_folds", n_folds, least=2)
     check_count("random_state", random_state, least=0)
-    cohort = align_sides([X, Y], confounds, groups)
-    # A quick fit to everyone refuses what is wrong with the data or model, and settles the number of modes.
-    model = _variant(CCA() if model is None else model, "mean", {})
-    model = replace(model, n_components=len(model.fit_cohort(cohort).correlations_))
+    # A fit to everyone refuses what is wrong with the data or model, and settles the number of modes.
+    model = replace(model, n_components=Fitted.of(_variant(model, Model.missing, {}), cohort).n_modes)
     cells = [{"repeat": repeat} for repeat in range(n_splits)]
     task = partial(_one_split, cohort, model, plan, n_folds, random_state)
     results = (sweep or Sweep()).run(task, cells, label="Splits")
@@ -91,6 +136,18 @@ def compare_on_simulations(
     Every combination of `p_sm`, `p_um` and `sigma_u` is a setting of `simulate_cohort`; the defaults are
     from Radosavljević et al. (2025). The cohorts are those of `simulated_repeat` whatever
     the methods, so separate calls can be compared. `max_repeats` gives slow methods fewer repeats.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import smcca
+    >>> methods = ["shrunk-em", "mean"]
+    >>> study = smcca.compare_on_simulations(0.2, 0.1, 0.3, n=500, px=8, py=8, methods=methods, n_repeats=1)
+    >>> study.table().shape
+    (1, 2)
     """
     plan, limits = _plan(methods), dict(max_repeats or {})
     shape = {"n": n, "px": px, "py": py}
@@ -118,7 +175,16 @@ def compare_on_simulations(
 
 
 def simulated_repeat(random_state: int, repeat: int, **design: Any) -> SimulatedCohort:
-    """The cohort of one repeat, from 0. Its people and loadings are the same in every setting."""
+    """The cohort of one repeat, from 0. Its people and loadings are the same in every setting.
+
+    `design` is as in `smcca.simulate_cohort`.
+
+    Examples
+    --------
+    >>> import smcca
+    >>> smcca.simulation.simulated_repeat(0, 0, n=100, px=5, py=4).Y.shape
+    (100, 4)
+    """
     return simulate_cohort(**design, random_state=np.random.default_rng([random_state, repeat]))
 
 
@@ -158,14 +224,12 @@ def _one_split(
     cohort: Aligned, model: Model, plan: _Plan, n_folds: int, seed: int, *, repeat: int, rng: object
 ) -> list[Measures]:
     lap, fold = divmod(repeat, n_folds)
-    held_out = deal(cohort, n_folds, np.random.default_rng([seed, lap])) == fold
-    test = cohort.take(np.flatnonzero(held_out))
+    train, test = map(cohort.take, list(k_folds(cohort, n_folds, np.random.default_rng([seed, lap])))[fold])
 
-    def score(fitted: Model, prepared: Prepared, estimate: Estimate) -> Measures:
-        correlations = fitted.held_out_correlations(test)
-        return {"correlation": correlations.mean(), "first_mode": correlations[0]}
+    def score(fitted: Fitted) -> Measures:
+        return _of_modes(fitted.model.held_out_correlations(test))  # as the model's `score`
 
-    return _fit_each(cohort.take(np.flatnonzero(~held_out)), _seeded(model, seed, repeat), plan, score)
+    return _fit_each(train, _seeded(model, seed, repeat), plan, score)
 
 
 def _one_simulation(
@@ -193,28 +257,24 @@ def _seeded(model: Model, seed: int, repeat: int) -> Model:
 
 
 def _fit_each(
-    cohort: Aligned, model: Model, plan: _Plan, score: Callable[[Model, Prepared, Estimate], Measures]
+    cohort: Aligned, model: Model, plan: _Plan, score: Callable[[Fitted], Measures]
 ) -> list[Measures]:
-    """Prepare the cohort once for each choice of rows, and charge that time to each method that uses it."""
-    ready: dict[str, tuple[Prepared, float]] = {}
+    """Each method's whole fit, as the model would make it alone."""
     results = []
     for name, options in plan:
-        variant = _variant(model, name, options)
+        variant, start = _variant(model, name, options), time.thread_time()
         try:
-            if name not in ready:
-                start = time.thread_time()
-                prepared = variant.prepare(cohort, resampled=True)
-                ready[name] = prepared, time.thread_time() - start
-            prepared, seconds = ready[name]
-            start = time.thread_time()
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is a measure
-                estimate = variant.estimate(prepared)
-                variant.fit_prepared(prepared, estimate, resampled=True)
-            timing = {"seconds": seconds + time.thread_time() - start, "converged": bool(estimate.converged)}
-            results.append({"method": name, **score(variant, prepared, estimate), **timing, "refusal": ""})
+                fitted = Fitted(variant, cohort, *variant.fit_keeping(cohort, resampled=True))
+            ending = {"seconds": time.thread_time() - start, "converged": bool(variant.converged_)}
+            results.append({"method": name, **score(fitted), **ending, "refusal": ""})
         except DataError as error:
             results.append({"method": name, "converged": False, "refusal": str(error)})
     return results
+
+
+def _of_modes(correlations: np.ndarray) -> Measures:
+    return {"correlation": correlations.mean(), "first_mode": correlations[0]}
 
 
 def _true_correlations(truth: SimulatedCohort, fitted: Model) -> np.ndarray:
@@ -223,17 +283,15 @@ def _true_correlations(truth: SimulatedCohort, fitted: Model) -> np.ndarray:
     return truth.true_correlations(fitted.side_table(weights, 0), fitted.side_table(weights, 1))
 
 
-def _against_truth(truth: SimulatedCohort, fitted: Model, prepared: Prepared, estimate: Estimate) -> Measures:
-    names = [name for _, name in prepared.steps.variables()]
+def _against_truth(truth: SimulatedCohort, fitted: Fitted) -> Measures:
+    steps, layout = fitted.prepared.steps, fitted.layout
+    names = [name for _, name in steps.variables()]
     true = truth.covariance.loc[names, names].to_numpy()
-    scale, sd = prepared.steps.regression.scale, np.sqrt(true.diagonal())
-    covariance = prepared.residuals.layout.widen(prepared.residuals.layout.widen(estimate.for_report).T)
-    squares = ((covariance * np.outer(scale, scale) - true) / np.outer(sd, sd)) ** 2
-    in_x = prepared.variables.side == 0
-    correlations = _true_correlations(truth, fitted)
-    return {
-        "correlation": correlations.mean(),
-        "first_mode": correlations[0],
-        "covariance_error": np.sqrt(squares.mean()),
-        "cross_error": np.sqrt(squares[np.ix_(in_x, ~in_x)].mean()),
+    scale = steps.regression.scale / np.sqrt(true.diagonal())
+    found = layout.widen(layout.widen(fitted.estimate.for_report).T) * np.outer(scale, scale)
+    squares = (found - true / np.sqrt(np.outer(true.diagonal(), true.diagonal()))) ** 2
+    errors = {
+        "covariance_error": squares.mean() ** 0.5,
+        "cross_error": squares[*layout.variables].mean() ** 0.5,
     }
+    return _of_modes(_true_correlations(truth, fitted.model)) | errors

@@ -19,17 +19,26 @@ class Side:
     variances: Floats  # (p,)
     weights: Floats  # (count, p, modes) with unit columns
     axes: Floats  # (count, p, modes) the canonical directions of the whitened side, orthonormal
-    components: Floats | None = None  # (variables, p) orthonormal; without them, each component is a variable
+    components: Floats | None = None  # (p, p) orthogonal; without them, each component is a variable
 
     def take(self, which: Ints | slice) -> "Side":
         return replace(self, weights=self.weights[which], axes=self.axes[which])
 
-    def on_variables(self, correlations: Floats) -> Floats:
-        """A score's (count, p) correlations with the components, as those with the variables."""
+    @property
+    def variable_sds(self) -> Floats:
+        return np.sqrt(self.variances if self.components is None else self.components**2 @ self.variances)
+
+    def to_variables(self, rows: Floats) -> Floats:
+        return rows if self.components is None else rows @ self.components.T
+
+    def to_components(self, columns: Floats) -> Floats:
+        return columns if self.components is None else self.components.T @ columns
+
+    def loadings(self, correlations: Floats) -> Floats:
+        """A score's correlations with the variables, from its (count, p) ones with the components."""
         if self.components is None:
             return correlations
-        covariances = self.components * np.sqrt(self.variances)
-        return correlations @ covariances.T / np.linalg.norm(covariances, axis=1)
+        return self.to_variables(correlations * np.sqrt(self.variances)) / self.variable_sds
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import pytest
 from scipy.linalg import block_diag, eigh, toeplitz
 
 import smcca
+from benchmarks import planning_accuracy
 
 WITHIN = toeplitz(0.9 ** np.arange(12)), toeplitz(0.8 ** np.arange(8))
 
@@ -71,6 +72,20 @@ def test_errors_are_those_of_rows_from_the_pilot(matrix, method):
     )
 
 
+def test_missing_cells_cost_what_they_do_among_correlated_variables():
+    settings = {
+        "px": 6,
+        "py": 4,
+        "r": 0.6,
+        "neighbours": 0.9,
+        "p_sm": (0.5, 0.75),
+        "overlap": 0.25,
+        "p_um": 0.2,
+    }
+    check = planning_accuracy.brute_force(settings, 200, np.random.default_rng(0))
+    assert check["brute force"] == pytest.approx(0.1, abs=0.02)
+
+
 def test_the_noise_of_a_small_pilot_does_not_pass_for_large_weights(matrix):
     needed = smcca.sample_size(12, r=0.4, pilot=matrix, criterion="weight").n
     x, y = rows(matrix, 12, 200, np.random.default_rng(0))
@@ -84,6 +99,19 @@ def test_a_large_pilot_gives_the_plan_of_its_population(matrix):
     plan = smcca.sample_size(r=0.4, pilot=model)
     assert plan.n == pytest.approx(smcca.sample_size(12, r=0.4, pilot=matrix).n, rel=0.15)
     assert "pilot data" in plan.justification()
+
+
+def test_an_analysis_plans_as_its_model_does_and_also_for_a_wide_block(matrix):
+    rng = np.random.default_rng(0)
+    x, y = rows(matrix, 12, 400, rng)
+    analysis = smcca.analyse(smcca.Cohort({"x": x, "y": y}))
+    whole, alone = (smcca.sample_size(r=0.4, pilot=pilot).n for pilot in (analysis, analysis.model))
+    assert whole == pytest.approx(alone, rel=0.02)
+    x = x @ rng.standard_normal((12, 2000)) + rng.standard_normal((400, 2000))
+    wide = smcca.analyse(smcca.Cohort({"x": x, "y": y}), model=smcca.CCA(1, n_pcs=(5, None)))
+    assert smcca.sample_size(r=0.4, pilot=wide).design.px == 5
+    with pytest.raises(smcca.DataError, match="Give its Analysis"):
+        smcca.sample_size(r=0.4, pilot=wide.model)
 
 
 def test_a_pilot_gives_its_method_and_its_components(matrix):

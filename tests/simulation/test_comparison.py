@@ -1,15 +1,18 @@
+from typing import get_args
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
-from smcca import CCA, PLS, DataError, SparseCCA, compare_methods, simulate_cohort
+from smcca import CCA, PLS, Cohort, DataError, SparseCCA, compare_methods, simulate_cohort
 from smcca.cohort.align import align_sides
 from smcca.cohort.folds import deal
 from smcca.covariance.methods import METHODS
+from smcca.runner.schemas.choices import Missing
 from smcca.simulation.comparison import compare_on_simulations, simulated_repeat
 from smcca.simulation.paired import Comparison
-from smcca.simulation.variants import ALL_VARIANTS, split_variant
+from smcca.simulation.variants import ALL_VARIANTS, PUBLISHED, split_variant
 from smcca.sweep import Sweep
 
 SERIAL = Sweep(jobs=1, progress=False)
@@ -21,8 +24,35 @@ def cohort():
     return simulate_cohort(500, 5, 4, sigma_u=0.6)
 
 
-def test_every_method_has_a_variant():
-    assert {split_variant(name)[0] for name in ALL_VARIANTS} == set(METHODS)
+def test_params_offer_every_method_and_the_paper_has_eleven_variants():
+    assert get_args(Missing) == tuple(METHODS)
+    assert len(PUBLISHED) == 11
+
+
+@pytest.mark.parametrize("name", ALL_VARIANTS)
+def test_each_variant_is_the_model_itself_even_beside_a_total_with_gaps(cohort, name):
+    x = cohort.X.assign(
+        total=cohort.X_complete.iloc[:, :3].sum(axis="columns").where(cohort.X.iloc[:, 4].notna())
+    )
+    found = compare_methods(x, cohort.Y, methods=name, model=CCA(2), n_splits=1, sweep=SERIAL)
+    test = deal(align_sides([x, cohort.Y]), 5, np.random.default_rng([0, 0])) == 0
+    missing, rows = split_variant(name)
+    seed = int(np.random.SeedSequence([0, 0]).generate_state(1)[0])
+    model = CCA(2, missing=missing, rows=rows, random_state=seed).fit(x[~test], cohort.Y[~test])
+    assert found.draws["correlation"][0] == pytest.approx(model.score(x[test], cohort.Y[test]), abs=1e-9)
+
+
+def test_a_cohort_is_compared_with_its_transforms_and_weights(cohort):
+    blocks, settings = {"a": np.exp(cohort.X), "b": cohort.Y}, {"n_splits": 1, "sweep": SERIAL}
+    ranked = Cohort(blocks, transform="rank-normal")
+    found = compare_methods(ranked, x="a", y=["b"], methods="shrunk-em", **settings).draws["correlation"][0]
+    plain = compare_methods(*blocks.values(), methods="shrunk-em", model=CCA(rank_normal=True), **settings)
+    assert found == pytest.approx(plain.draws["correlation"][0], abs=0.01)
+    weighted = Cohort(blocks, weights=pd.Series(1 + np.arange(500) % 3, cohort.X.index))
+    problems = compare_methods(weighted, methods=["shrunk-em", "mean"], **settings).problems()
+    assert [text[:50] for text in problems] == ["mean refused 1 of 1 fits. mean cannot take weights"]
+    with pytest.raises(DataError, match="x and y must each list"):
+        compare_methods(ranked, x="a")
 
 
 def test_a_split_equals_fitting_and_scoring_by_hand_with_families_whole(cohort):
