@@ -112,7 +112,8 @@ report.figure("null-distributions", plot.null(analysis), caption)
 # ## How large are they?
 #
 # Three things are called r. The in-sample one is too high, because the weights also fit noise. The held-out
-# one is too low, because each fold's weights are imperfect. The one to quote corrects for both.
+# one is too low, because each fold's weights are imperfect. The one to quote corrects for both, and
+# for gaps.
 
 # %%
 report.show(sections.sizes(analysis))
@@ -130,7 +131,7 @@ report.figure("scores-1", plot.scores(analysis, mode=1, binned=True), caption)
 # %%
 report.show(sections.blocks(analysis))
 marks = ", with 95% intervals. An open circle's interval includes zero." if analysis.draws else "."
-for mode in analysis.real[:5] or [1]:
+for mode in sorted({1, *analysis.readable[:5]}):
     report.show(sections.mode(analysis, mode))
     figure = plot.loadings(analysis, mode, top=settings.n_loadings)
     report.figure(f"loadings-{mode}", figure, f"Loadings of mode {mode}{marks}")
@@ -158,14 +159,15 @@ if cohort.origin.outcomes:  # the setting `outcomes`; any table by ID will do
     associations = analysis.associate(cohort.others[list(cohort.origin.outcomes)])
     report.heading("What else do the modes relate to?", level=2)
     report.show(sections.associations(analysis))
-    report.figure("associations", plot.associations(associations, alpha=analysis.alpha), "Each outcome.")
+    drawn = associations[associations["mode"].isin([1, *analysis.readable])]
+    report.figure("associations", plot.associations(drawn, alpha=analysis.alpha), "Scores against outcomes.")
 
 # %%
 for name in cohort.origin.compare:  # the setting `compare`; any labels by ID will do
     comparison = analysis.compare(cohort.others[name])
     report.heading(f"Does the link differ by {cohort.label(name)}?", level=2)
     report.show(sections.groups(analysis, name))
-    report.figure(f"groups-{name}", plot.groups(comparison), "Held-out r in each group, with 95% intervals.")
+    report.figure(f"groups-{name}", plot.groups(comparison), "Each mode in each group.")
 
 # %% [markdown]
 # ## Do other choices change the answer?

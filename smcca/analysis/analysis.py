@@ -153,6 +153,12 @@ class Analysis(Shown):
         return (1 + np.flatnonzero(self.test.p_values <= self.alpha)).tolist()
 
     @property
+    def readable(self) -> list[int]:
+        """The modes that pass, less those shown not to replicate or to have unstable loadings."""
+        refused = verdicts.NOT_REAL, verdicts.UNREPLICATED, verdicts.UNSTABLE
+        return [k + 1 for k, verdict in enumerate(verdicts.readability(self)) if verdict not in refused]
+
+    @property
     def replicates(self) -> Bools:
         """By mode, whether its held-out correlation is known to be beyond what noise gives."""
         if self.held_out is None:
@@ -275,7 +281,8 @@ class Analysis(Shown):
             transform,
             cohort.adjust,
         )
-        return self.associations.table
+        table = self.associations.table
+        return table.assign(label=[cohort.label(variable) for variable in table["variable"]])
 
     def compare(self, by: Table) -> GroupComparison:
         """Test whether the link differs between groups: `.p_value`, and each mode in each group as `.table`.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from smcca import __version__
-from smcca.analysis.names import side_descriptions, unmet_pairs
+from smcca.analysis.names import sentence, side_descriptions, unmet_pairs
 from smcca.analysis.references import references
 from smcca.analysis.tally import publishable
 from smcca.cohort.adjustment import SITE
@@ -61,7 +61,8 @@ def model_paragraph(analysis: "Analysis") -> str:
     model = analysis.model
     units = "standardised variables" if model.record_.standardised else "variables in their own units"
     fit = f"We estimated {counted(analysis.fitted.n_modes, 'mode')} of the {units} by {model_name(model)}."
-    return " ".join([*_gaps(analysis), fit, f"The software was smcca {__version__}."])
+    software = f"The software was smcca {__version__}, which builds on Radosavljević et al. (2025)."
+    return " ".join([*_gaps(analysis), fit, software])
 
 
 def inference_paragraph(analysis: "Analysis") -> str:
@@ -169,8 +170,13 @@ def _gaps(analysis: "Analysis") -> Iterator[str]:
     model, record = analysis.model, analysis.model.record_
     kinds = {"absent blocks": record.absent_blocks, "scattered missing cells": record.scattered_cells}
     if gaps := series(kind for kind, found in kinds.items() if found):
-        method = METHODS[record.missing]
-        yield f"The data had {gaps}, which were handled by {method.description} ({method.citation})."
+        name = record.missing
+        if name.endswith("+em") and not all(kinds.values()):  # only one of its two steps had anything to do
+            name = "exact-em" if record.absent_blocks else name.removesuffix("+em")
+        within = " within each block" * (name != record.missing and record.scattered_cells)
+        yield sentence(
+            f"{gaps} were handled by {METHODS[name].description}{within} ({METHODS[name].citation})"
+        )
     elif not record.kept_missing_confounds:
         yield "No value was missing among those analysed."
     if record.em:
@@ -189,7 +195,7 @@ def _gaps(analysis: "Analysis") -> Iterator[str]:
         yield f"{analysis.cohort.block_label(block)} was analysed on {axes:,} principal axes{cells}."
     if pairs := series(unmet_pairs(analysis.cohort, record), 4):
         yield (
-            f"Hardly anyone or no one had both of {pairs}, so that covariance was taken to be what the "
+            f"No one, or hardly anyone, had both {pairs}, so that covariance was taken to be what the "
             "other variables imply (zero partial correlation)."
         )
 
@@ -204,10 +210,12 @@ def _inference(analysis: "Analysis") -> Iterator[str]:
     stepwise = ", each mode given the earlier ones, with the family-wise error rate controlled over modes"
     yield f"Significance was tested by {test.n_resamples:,} {scheme}{stepwise * (len(test.p_values) > 1)}."
     if folds := analysis.random_folds:
+        footing = ", both on the maximum-likelihood covariance" * analysis.fitted.has_rows_to_spare
         yield (
             f"Held-out correlations are means from {folds_text(folds, False)} by {unit}, with the model "
             "refitted to the training participants alone. Each mode's correlation, r, is a weighted mean of "
-            "its in-sample and held-out values, which overfitting biases in opposite directions."
+            f"its in-sample and held-out values{footing}; overfitting biases these in opposite directions. "
+            f"Its 95% interval uses a sandwich estimate of variance by {unit}."
         )
     if sites := analysis.across_sites:
         yield f"Held-out correlations across sites are means from {folds_text(sites, True)}."

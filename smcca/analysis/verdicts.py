@@ -8,7 +8,7 @@ import pandas as pd
 
 from smcca.analysis.names import modes_text, sentence
 from smcca.arrays import Floats
-from smcca.display import Captioned, Paragraph, number_text, p_text
+from smcca.display import Captioned, Paragraph, count_text, number_text, p_text
 from smcca.inference.stability import ROUGH, STABLE
 from smcca.words import series
 
@@ -44,6 +44,11 @@ def agreement(analysis: "Analysis") -> Floats:
     return analysis.stability.agreement
 
 
+def shown_agreement(analysis: "Analysis") -> Floats:
+    """Rounded down, so that what is shown is on the same side of each threshold."""
+    return np.floor(100 * agreement(analysis) + 1e-9) / 100
+
+
 def readability(analysis: "Analysis") -> list[str]:
     """For each mode, whether its loadings can be interpreted: the first rule that applies."""
     agrees = agreement(analysis)
@@ -69,7 +74,10 @@ def answers(analysis: "Analysis") -> Iterator[Paragraph]:
 
 
 def modes_table(analysis: "Analysis") -> Captioned:
-    return Captioned(analysis.modes, "The modes.", name="modes", digits={"p": "p"}, meanings=MEANINGS)
+    table, caption = analysis.modes.assign(agreement=shown_agreement(analysis)), "The modes."
+    if analysis.model.record_.unmet_blocks:
+        caption += " Each r assumes that blocks that never meet are related only through the other variables."
+    return Captioned(table, caption, name="modes", digits={"p": "p"}, meanings=MEANINGS)
 
 
 def is_real(analysis: "Analysis") -> str:
@@ -125,7 +133,9 @@ def how_large(analysis: "Analysis") -> str:
         return _by_block(analysis, {name for pair in unmet for name in pair})
     mean = " as a mean over pairs of sets" * (len(analysis.sides) > 2)
     text = f"Mode 1 has r = {with_interval(first)}{mean}, the figure to quote. "
-    text += f"It rests on {informing_text(analysis, first['informing'])}."
+    fewer = _fewer(analysis, first["informing"])
+    worth = f", who tell as much about it as {fewer} with complete data" * bool(fewer)
+    text += f"It rests on an overlap of {analysis.counts.total(overlap)} participants{worth}."
     if analysis.across_sites:
         random = number_text(first["held_out_random"])
         text += f" Held out, it has {held_out} across sites and {random} across random folds."
@@ -152,15 +162,10 @@ def with_interval(row: pd.Series) -> str:
     return "{} (95% interval {} to {})".format(*map(number_text, row[["r", "lower", "upper"]]))
 
 
-def informing_text(analysis: "Analysis", informing: float) -> str:
-    """The overlap and, if it is clearly smaller, the number who really inform mode 1."""
-    tally, overlap = analysis.counts, analysis.model.counts_.overlap
-    text = f"an overlap of {tally.total(overlap)} participants"
-    if informing < _MOST_INFORM * overlap:
-        text += (
-            f", who tell as much about mode 1 as about {float(f'{informing:.2g}'):,.0f} with complete data"
-        )
-    return text
+def _fewer(analysis: "Analysis", informing: float) -> str:
+    """The number who really inform mode 1, if that is clearly less than the overlap."""
+    fewer = informing < _MOST_INFORM * analysis.model.counts_.overlap
+    return f"about {count_text(float(f'{informing:.2g}'))}" * bool(fewer)
 
 
 def can_interpret(analysis: "Analysis") -> str:
@@ -170,7 +175,7 @@ def can_interpret(analysis: "Analysis") -> str:
         return "There is nothing to interpret: each side is a single variable."
     verdict, later = readability(analysis)[0], len(analysis.real) > 1
     which = " for mode 1" * later
-    agrees = f"Halves of the cohort agree on them at {number_text(agreement(analysis)[0])}"
+    agrees = f"Halves of the cohort agree on them at {number_text(shown_agreement(analysis)[0])}"
     agrees += f"; {STABLE:g} or more is stable."
     text = {
         YES: f"Yes{which}. {agrees}",
@@ -191,7 +196,9 @@ def _unchecked(analysis: "Analysis") -> str:
 def enough(analysis: "Analysis") -> str:
     """What each number is for: to detect mode 1, or to read its loadings."""
     found = analysis.sufficiency
-    has = f"This study has {informing_text(analysis, found.available)}."
+    overlap = f"an overlap of {analysis.counts.total(analysis.model.counts_.overlap)}"
+    fewer = _fewer(analysis, found.available)
+    has = f"This study has {f'the equivalent of {fewer} with complete data' if fewer else overlap}."
     if found.to_detect is None and (found.supposed or found.to_read is None):
         return f"Not known: what this design needs is beyond what can be simulated. {has}"
     if found.supposed and found.to_detect:

@@ -12,8 +12,9 @@ x: [metals, caffeine]
 y: [biochemistry]
 
 confounds: {file: ../../../shared/data/nhanes-2011/confounds.csv, terms: [age, sex, white, bmi, smoking]}
+levels: {white: {0: other, 1: non-Hispanic white}}
 
-# The survey's design. Its sampling units are numbered within each stratum.
+# The survey's design, with the examination weights. Its sampling units are numbered within each stratum.
 weights: {file: ../../../shared/data/nhanes-2011/design.csv, column: WTMEC2YR}
 strata: {file: ../../../shared/data/nhanes-2011/design.csv, column: SDMVSTRA}
 groups: {file: ../../../shared/data/nhanes-2011/design.csv, column: SDMVPSU}

@@ -102,7 +102,8 @@ def test_the_page_is_offline_and_opens_with_its_answers(folder):
 def test_hostile_names_stay_text(folder):
     page = unescape(re.sub("<[^>]*>", "", (folder / "report.html").read_text("utf-8")))
     drawn = list(ElementTree.parse(folder / "figures" / "loadings-1.svg").getroot().itertext())
-    assert all(name in page and name in drawn for name in NAMES)
+    assert [name for name in NAMES if name not in page] == []
+    assert [name for name in NAMES if name not in drawn] == []
     for path in (folder / "tables").iterdir():
         with path.open(encoding="utf-8") as file:
             assert not [cell for row in csv.reader(file) for cell in row if cell.startswith(("=", "@", "+"))]

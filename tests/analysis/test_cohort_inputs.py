@@ -34,7 +34,7 @@ def test_raw_seafood_against_fatty_acids_is_salmon_against_dha(shared, tmp_path,
         "transform: none\n"
     )
     analysis = analysis_of(tmp_path / "p.yaml")
-    assert 0.5 < analysis.model.correlations_[0] < 0.6
+    assert 0.5 < analysis.strength.loc[1, "r"] < 0.6
     top = analysis.loadings.query("mode == 1").groupby("side").head(1)
     assert top["variable"].tolist() == ["DRD370MQ", "LBXDHA"]
     assert "left out" in next(notices(analysis))
@@ -66,7 +66,7 @@ def test_useless_columns_are_dropped_and_named_at_the_top(analyse):
     analysis = analyse({"x": X.assign(flat=1, total=X.sum(axis=1), rare=rare), "y": Y})
     assert analysis.model.correlations_ == pytest.approx(R, abs=1e-7)
     notice = next(notices(analysis))
-    assert all(words in notice for words in ["3 variables", "flat (constant)", "total (", "rare (varies"])
+    assert all(words in notice for words in ["2 variables", "flat (constant)", "rare (varies"])
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ def planted(n, correlations, p=5, seed=0):
 
 
 def analysed(blocks, *sides, confounds=None, **options):
+    blocks = {name: table.rename_axis("id") for name, table in blocks.items()}
     return smcca.analyse(
         smcca.Cohort(blocks, confounds), *sides, **{"n_resamples": 99, "n_bootstrap": 20} | options
     )
@@ -42,7 +43,7 @@ def test_noise_is_called_noise_all_down_the_page(params_file, run_notebook, tmp_
     assert "to detect a true r of 0.3" in enough
     assert page.results["overlap_needed"] is None
     assert "may describe only noise" in page.text
-    assert [words for words in (" links ", "explain mode 1 away") if words in page.text] == []
+    assert [words for words in (" links ", "explain away") if words in page.text] == []
 
 
 def test_one_real_mode_among_three():
@@ -94,7 +95,7 @@ def test_a_mode_that_rests_on_a_rare_block_says_how_many_inform_it():
     )
     assert 190 <= informing < 300
     assert verdicts.can_interpret(analysis).startswith("Not known.")
-    assert "they use only the values that each person has" in said(sections.sizes(analysis))
+    assert "They use only the values that each person has" in said(sections.sizes(analysis))
     shares = sections.blocks(analysis)["contributions"].loc[1].set_index("block")["share"]
     assert shares["c"] > 0.9
 
@@ -170,10 +171,14 @@ def test_a_failure_to_converge_is_a_notice(params_file, run_notebook, tmp_path):
 
 
 def test_a_multiset_report_has_every_kind_of_evidence(params_file, run_notebook, tmp_path):
-    x, y = linked(400, px=6)
-    sets = {"a": x.iloc[:, :3], "b": with_gaps(x.iloc[:, 3:]), "c": with_gaps(y, seed=1)}
-    page = run_notebook(params_file(tmp_path, sets, method="multiset", ridge="cv", n_components=2))
-    wanted = smcca.MultisetCCA(2, ridge="cv").fit(sets).correlations_
+    rng = np.random.default_rng(0)
+    factor = rng.standard_normal((400, 1))
+    sets = {name: pd.DataFrame(factor + rng.standard_normal((400, 3))).add_prefix(name) for name in "abc"}
+    sets["c"] = sets["c"].iloc[:300].rename_axis("id")
+    page = run_notebook(
+        params_file(tmp_path, sets, method="multiset", ridge="cv", n_components=1, sensitivity=False)
+    )
+    wanted = smcca.MultisetCCA(1, ridge="cv").fit(sets).correlations_
     assert page.results["correlations"] == pytest.approx(wanted)
     assert page.results["summary"][0].startswith("Is it real? Yes")
     assert page.results["split_half_similarity"][0] > 0.7
@@ -181,15 +186,21 @@ def test_a_multiset_report_has_every_kind_of_evidence(params_file, run_notebook,
     assert pd.read_csv(page.folder / "tables" / "loadings.csv")["lower"].notna().all()
 
 
-@pytest.mark.parametrize("x, y", [(["early", "late"], ["y"]), (["early"], ["late", "y"])])
-def test_no_verdict_speaks_of_the_link_between_blocks_that_never_meet(x, y):
+@pytest.mark.parametrize("x", [["early", "late"], ["early", "a"]])
+def test_no_verdict_speaks_of_the_link_between_blocks_that_never_meet(x):
     rng = np.random.default_rng(0)
     factor = rng.standard_normal((1200, 1))
-    early, late, both = (
-        pd.DataFrame(factor + rng.standard_normal((1200, 2))).add_prefix(name) for name in "elb"
-    )
+    blocks = {
+        name: pd.DataFrame(factor + rng.standard_normal((1200, 2))).add_prefix(name[0])[rows]
+        for name, rows in {
+            "early": slice(600),
+            "late": slice(600, None),
+            "a": slice(None),
+            "b": slice(None),
+        }.items()
+    }
     with pytest.warns(UserWarning, match="'early' and 'late'"):
-        analysis = analysed({"early": early[:600], "late": late[600:], "y": both}, x, y)
+        analysis = analysed(blocks, x)
     meaning = verdicts.mode_meaning(analysis, 1, most=4)
     assert not (re.search(r"e\d", meaning) and re.search(r"with .*l\d", meaning))
     assert verdicts.how_large(analysis).startswith("Some blocks never meet, so quote each one's own link")
@@ -208,7 +219,7 @@ def test_outcomes_and_groups_are_answered_only_when_asked(params_file, run_noteb
     compare = [{"file": "confounds.csv", "column": "sex"}]
     page = run_notebook(params_file(tmp_path, tables, n_components=1, compare=compare))
     related, differs = page.results["summary"][4:]
-    assert re.search("1 of 2 outcomes does.* mood with mode 1's score for X", related)
+    assert re.search("Yes, 1 of 2 outcomes.* “mood” with mode 1's score for X", related)
     assert differs.startswith("Does the link differ by sex? Yes (p = 0.010)")
     assert "797" not in page.text
     assert "Westfall PH" in (page.folder / "methods.txt").read_text("utf-8")

@@ -18,7 +18,7 @@ GAPPY = smcca.Cohort({"x": with_gaps(X), "y": with_gaps(Y, seed=1)}, C)
 
 
 def assert_cites_what_it_lists(text):
-    cited = set(re.findall(r"(\w+)(?: et al\.| and \w+)? ((?:19|20)\d\d)\b", text))
+    cited = set(re.findall(r"(\w+)(?: et al\.| and \w+)? \(?((?:19|20)\d\d)\b", text))
     listed = {re.search(r"(\w+) [A-Z]+\b.*?\((\d{4})\)", work).groups() for work in references([text])}
     assert cited
     assert cited == listed
@@ -94,3 +94,13 @@ def test_the_paragraphs_follow_the_settings(analyse):
     ]
     assert [words for words in wanted if words not in text] == []
     assert_cites_what_it_lists(text)
+
+
+@pytest.mark.parametrize(
+    "absent, cells, step, idle", [(0.2, 0, "(EM)", "imputation"), (0, 0.1, "imputation", "EM")]
+)
+def test_a_step_with_nothing_to_do_is_not_described(absent, cells, step, idle):
+    cohort = smcca.Cohort({"x": with_gaps(X, absent, cells), "y": Y})
+    text = methods.model_paragraph(smcca.analyse(cohort, model=smcca.CCA(1, missing="mean+em")))
+    assert step in text
+    assert idle not in text

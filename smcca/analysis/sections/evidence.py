@@ -71,7 +71,11 @@ def sizes(analysis: Analysis) -> Parts:
     )
     if len(analysis.sides) == 2 and "r" in table:
         yield _of_scores(analysis)
-        yield _explained_away(table.loc[1, "r"]) if analysis.real and analysis.replicates[0] else ""
+        yield (
+            _explained_away(table.loc[1, "held_out" if analysis.model.record_.unmet_blocks else "r"])
+            if analysis.real and analysis.replicates[0]
+            else ""
+        )
     if len(analysis.sides) > 2 and held_out:
         names = [
             " \N{EN DASH} ".join(analysis.cohort.block_label(s) for s in pair)
@@ -97,24 +101,24 @@ def _of_scores(analysis: Analysis) -> str:
     analysed, record = analysis.fitted.prepared.cohort, analysis.model.record_
     gaps = record.absent_blocks or record.scattered_cells
     reasons = {
-        "they come from the fit itself": True,
-        "they use only the values that each person has": gaps,
-        "they are those of the overlap alone": not analysed.in_overlap().all(),
-        "that correlation ignores the weights": analysed.weights is not None,
+        "They come from the fit itself.": True,
+        "They use only the values that each person has.": gaps,
+        "They describe the overlap alone.": not analysed.in_overlap().all(),
+        "Their plain correlation ignores the sampling weights.": analysed.weights is not None,
     }
-    return (
-        f"Participants' own scores for mode 1 correlate at {number_text(seen)}, where r is {number_text(r)}, "
-        f"because {series(reason for reason, applies in reasons.items() if applies)}."
+    lead = (
+        f"Participants' own scores for mode 1 correlate at {number_text(seen)}, where r is {number_text(r)}."
     )
+    return " ".join([lead, *(reason for reason, applies in reasons.items() if applies)])
 
 
 def _explained_away(r: float) -> str:
     selection = selection_needed(r)
     selected = f"would need {selection:.2f}" if selection > 0 else "could not do it"
     return (
-        f"To explain mode 1 away, an unmeasured factor would need a correlation of "
-        f"{confounding_needed(r):.2f} with both scores. A trait that decided which half of all people took "
-        f"part {selected}."
+        f"To explain away mode 1's {r:.2f}, an unmeasured factor would need a correlation of "
+        f"{confounding_needed(r):.2f} with both scores; selection of half the population on one trait "
+        f"{selected}."
     )
 
 
@@ -200,7 +204,7 @@ def stability(analysis: Analysis) -> Parts:
         for counts in {"size", "overlap"} & set(curves):
             curves[counts] = curves[counts].round(-1 * analysis.counts.rounded)
         yield Captioned(curves, "Agreement between subsamples.", name="stability", max_rows=0)
-    table = analysis.modes[["agreement"]].copy()
+    table = pd.DataFrame({"agreement": verdicts.shown_agreement(analysis)}, analysis.model.mode_labels)
     if analysis.draws is not None:
         rows = analysis.loadings
         clear = (rows["lower"] * rows["upper"] > 0).groupby(rows["mode"])
@@ -211,5 +215,5 @@ def stability(analysis: Analysis) -> Parts:
         "Whether loadings can be interpreted. Agreement is on the worst side: "
         f"{verdicts.STABLE:g} or more is stable, and under {verdicts.ROUGH:g} unstable."
     )
-    yield Captioned(table.dropna(axis="columns", how="all"), caption, name="interpretation")
+    yield Captioned(table.dropna(axis="columns", how="all"), caption, name="interpretation", folded=True)
     yield Paragraph(analysis.sufficiency.method, "How many participants are needed?")

@@ -36,7 +36,7 @@ def blocks(analysis: Analysis) -> Parts:
             "r": f"The held-out correlation of the block's part of the score with the other side{_INTERVAL}",
             "share": "The block's share of its side's score.",
         },
-        max_rows=max(len(table.loc[analysis.real[:2] or [1]]), 1),
+        max_rows=len(table.loc[: max(analysis.readable[:3], default=1)]),
     )
 
 
@@ -57,11 +57,11 @@ def associations(analysis: Analysis) -> Parts:
     if linked.any():
         best, count = table[linked].iloc[0], found.table.loc[linked[linked].index, "variable"].nunique()
         text = (
-            f"{count:,} of {counted(tested, 'outcome')} {'does' if count == 1 else 'do'}, corrected over all "
-            f"the tests. The strongest is {best['variable']} with mode {best['mode']}'s score for "
+            f"Yes, {count:,} of {counted(tested, 'outcome')}, corrected over all the tests. "
+            f"The clearest is “{best['variable']}” with mode {best['mode']}'s score for "
             f"{best['side']}: r = {with_interval(best)}, {p_text(best['p'])}."
         )
-    yield Paragraph(text, "Do other variables relate to it?", "answer")
+    yield Paragraph(text, "Do the modes relate to the outcomes?", "answer")
     yield with_counts(
         table.drop(columns="level"),
         "Held-out scores against each outcome, given the confounds, the smallest p first.",
@@ -72,8 +72,10 @@ def associations(analysis: Analysis) -> Parts:
         meanings={"r": f"The correlation with that side's score{_INTERVAL}", "p": "Corrected over all rows."},
         max_rows=10,
     )
-    for note, variables in found.notes[found.notes["tested"]].groupby("note", sort=False)["variable"]:
-        yield f"{'Each of ' * (len(variables) > 1)}{series(map(label, variables), 4)} {note}."
+    for note, rows in found.notes.groupby("note", sort=False):
+        if rows["tested"].any():
+            names = series((f"“{label(name)}”" for name in rows["variable"]), 2)
+            yield f"{'Each of ' * (len(rows) > 1)}{names} {note}."
 
 
 @section
@@ -86,17 +88,15 @@ def groups(analysis: Analysis, by: Hashable = None) -> Parts:
         first = table[table["mode"] == 1]
         sizes = series((f"{number_text(row.r)} for {row.group}" for row in first.itertuples()), 4)
         verdict = "Yes" if found.p_value <= analysis.alpha else "Not shown"
-        yield Paragraph(
-            f"{verdict} ({p_text(found.p_value)}). Held out, mode 1 has r = {sizes}.", question, "answer"
-        )
-        yield "The test is of the whole link between the sides, not only of the modes that were fitted."
+        yield Paragraph(f"{verdict} ({p_text(found.p_value)}). Mode 1 has r = {sizes}.", question, "answer")
+        yield "The test compares the whole link, not only the fitted modes, among those who have both sides."
         yield with_counts(
             table.sort_values("mode", kind="stable").set_index("mode"),
             "Each mode in each group.",
             ["n"],
             analysis.counts.hides(first["n"], len(analysis.fitted.overlap)),
             name=f"groups-{name}",
-            meanings={"r": f"The correlation of the held-out scores{_INTERVAL}"},
+            meanings={"r": f"The correlation of held-out scores, corrected for gaps{_INTERVAL}"},
         )
 
 
@@ -122,7 +122,7 @@ def sensitivity(analysis: Analysis) -> Parts:
         name="sensitivity",
         digits={"p": "p"},
         meanings={"agreement": "With the reported loadings, on the worst side."},
-        max_rows=int((table["mode"] <= max(len(analysis.real), 1)).sum()),
+        max_rows=int((table["mode"] <= max(analysis.readable[:3], default=1)).sum()),
     )
 
 
