@@ -25,7 +25,6 @@ from smcca.data.selection import Variable
 from smcca.data.sentinels import CODES, Suspects
 from smcca.data.source import plain
 from smcca.data.spec import BlockSpec, ConfoundsSpec, StudySpec
-from smcca.data.study import Study
 from smcca.data.tables import read_table
 from smcca.data.ukbiobank import presets
 from smcca.data.variables import Decoder
@@ -108,7 +107,7 @@ class _Loader:
         self.suspects.refuse(spec.missing_codes, spec.not_missing)
         if spec.confounds and confounds is not None:
             confounds = self._typed(with_terms(spec.confounds, confounds))
-        return Study(
+        return Cohort(
             {name: self._typed(block) for name, block in blocks.items()},
             confounds,
             **{name: self._typed(labels) for name, labels in design.items() if labels is not None},

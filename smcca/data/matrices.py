@@ -123,14 +123,13 @@ def transposed(source: Source, exclude: Sequence[str]) -> Source:
     cells = source.read([first, *people])
     labels = Column(source.name, names[first], cells.columns[first], cells.rows).identifiers()
     columns = [cells.columns[j] for j in people]
-    if len({column.type for column in columns}) > 1:
-        columns = [column.cast(pa.string()) for column in columns]
+    if not source.typed or len({column.type for column in columns}) > 1:
+        columns = [column.cast(pa.large_string()) for column in columns]
     flat = pa.concat_arrays(columns or [pa.array([], pa.string())])
 
     def read(positions: list[int]) -> Cells:
-        at = np.add.outer(np.array(positions[1:], int) - 1, np.arange(len(people)) * len(labels))
-        turned = flat.take(at.ravel())
-        found = {j: turned.slice(k * len(people), len(people)) for k, j in enumerate(positions[1:])}
+        starts = np.arange(len(people)) * len(labels)
+        found = {j: flat.take(starts + j - 1) for j in positions[1:]}
         return Cells({0: pa.array(ids.tolist(), pa.string())} | found, np.array(people) + 1)
 
     name = f"{source.name} (transposed)"
