@@ -5,6 +5,7 @@ the other values which their own tail does not explain. Evidence is roughly -log
 """
 
 import json
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,6 +22,7 @@ _CODES: list[float] = [sign * code for code in [7, 8, 9, *_RUNS, *_NINES] for si
 _CODES += [-1, -2, -3, -4, -5, -6, -9.9, -9.99, -121, -818]
 CODES = {stored: code for code in _CODES for stored in (code, float(np.float32(code)))}
 _ENOUGH = 5  # evidence; it rises with the number of columns that end nearby by chance
+_ITEMS_OF_A_SCALE = 3  # columns that end alike and have the same suspect, which is evidence enough
 
 
 class _Suspect(NamedTuple):
@@ -57,10 +59,13 @@ class Suspects:
         """Each column's suspects. A code that is suspect on a scale is so on every scale no longer."""
         ends = np.sort(self._ends)
         scales: dict[float, float] = {}
-        for found in (found for each in self._found.values() for found in each):
+        every = [found for each in self._found.values() for found in each]
+        alike = Counter((found.edge, code) for found in every for code in found.codes)
+        for found in every:
             code = found.codes[0]
             nearby = np.ptp(np.searchsorted(ends, [code - 2.5 - abs(code) / 10, code + 2.5 + abs(code) / 10]))
-            if found.evidence >= _ENOUGH + 2 * np.log1p(nearby):
+            recurs = not nearby and max(alike[found.edge, c] for c in found.codes) >= _ITEMS_OF_A_SCALE
+            if recurs or found.evidence >= _ENOUGH + 2 * np.log1p(nearby):
                 scales |= {c: max(scales.get(c, -np.inf), np.sign(c) * found.edge) for c in found.codes}
         codes = {
             name: {
@@ -110,8 +115,9 @@ def _evidence(values: Floats, counts: np.ndarray, cut: int, sign: int) -> float 
         return np.inf
     if code >= 7 and gap > span * (1 if sign < 0 else 2 if code > 100 else 10):
         return _ENOUGH * ties * (2 if code > 100 or sign < 0 else 1)
-    if wrong_sign and span >= 5 * values[-1]:  # such as -1 among counts, unlike a score from -2 to 2
-        return ties
+    if wrong_sign and span >= 5 * values[-1] and gap <= step:  # such as -1 among counts
+        tails_off = cut < len(values) - 1 and counts[cut:].max() < 2 * counts[cut - 1] + _ENOUGH
+        return None if tails_off and values[-1] - code == len(values) - 1 - cut else counts[cut:].max()
     days_of_a_week = (values[0], edge, values[-1]) == (0, 5, 7)
     if gap <= max(step, span / 10) or cut == 1 or days_of_a_week or (sign < 0 and code < 7 and edge > 0):
         return None

@@ -49,6 +49,7 @@ def lines_of(error):
         (tally(dict.fromkeys([1, 3, 5, 7, 9], 50)), []),
         (tally(dict.fromkeys([0, 1, 2, 3, 4, 5, 7], 50)), []),
         (tally({0: 4000, 1: 90, 2: 20, 3: 4, 8: 1}), []),
+        (tally({-3: 2, -2: 6, -1: 15} | dict.fromkeys(range(24), 30)), []),
         ([-12, -9, 4], []),
         ([4, 3, -1], []),
         ([np.nan], []),
@@ -60,7 +61,8 @@ def test_only_codes_that_stand_apart_are_suspect(values, codes):
 
 def test_a_code_on_one_item_is_suspect_on_the_others_of_its_scale():
     clear, faint = tally({0: 200, 1: 60, 2: 40, 3: 40, 9: 1}), tally({0: 330, 1: 8, 2: 2, 9: 1})
-    assert suspects(faint=faint) == {}
+    assert suspects(a=faint, b=faint) == {}
+    assert suspects(a=faint, b=faint, c=faint) == {"a": [9], "b": [9], "c": [9]}
     assert suspects(faint=faint, clear=clear, count=[0, 2, 3, 5, 9]) == {"faint": [9], "clear": [9]}
 
 
