@@ -1,5 +1,7 @@
 """The `smcca` command. Each subcommand imports what it needs, so that the others start quickly."""
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -146,6 +148,7 @@ def _per_side(option: str, text: str) -> tuple[float, float]:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Python need not look for garbage on its way out
     if isinstance(sys.stdout, io.TextIOWrapper):  # a log file on Windows cannot hold every character
         sys.stdout.reconfigure(errors="replace")
     try:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 _QUIET_SECONDS = 2.0
 _REDRAW_SECONDS = 1.0
-_LOG_SECONDS = 15.0
+_LOG_SECONDS = 2.5  # at first; lines come less often as a step goes on
 
 _hidden = ContextVar("hidden", default=False)
 _lock = threading.Lock()
@@ -88,14 +88,14 @@ def no_progress() -> Iterator[None]:
 
 
 def _show(finished: threading.Event) -> None:
-    """Describe the outermost step that knows its length, until `finished`."""
-    width, pause = 0, _QUIET_SECONDS
+    """Describe the outermost step that knows its length, or else the innermost, until `finished`."""
+    width, pause, started = 0, _QUIET_SECONDS, time.monotonic()
     with suppress(OSError, ValueError, AttributeError):  # standard error is closed or absent
         while not finished.wait(pause):
             with _lock:
-                text = str(min(_steps, key=lambda step: not step.total, default=""))
+                text = str(next((step for step in _steps if step.total), _steps[-1] if _steps else ""))
             if to_log or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
-                pause = _LOG_SECONDS
+                pause = max(_LOG_SECONDS, (time.monotonic() - started) / 30)
                 print(text, file=sys.stderr, flush=True)
             else:
                 width, pause = max(width, len(text)), _REDRAW_SECONDS

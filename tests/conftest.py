@@ -1,3 +1,4 @@
+import re
 import sys
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def smcca_command(monkeypatch, capsys, tmp_path):
         monkeypatch.setattr(sys, "argv", ["smcca", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
             main()
-        return ended.value.code, *capsys.readouterr()
+        output, error = capsys.readouterr()
+        return ended.value.code, output, re.sub(r".* (so far|left)\n", "", error)  # less any progress
 
     return run

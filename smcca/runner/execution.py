@@ -67,9 +67,11 @@ def execute(
     def on_cell_start(cell: NotebookNode, **_: Any) -> None:
         nonlocal section
         for section in _headings(cell):
+            kernel.starting.close()
             tell(section)
 
     def on_cell_executed(cell: NotebookNode, **_: Any) -> None:
+        kernel.starting.close()
         for output in cell.outputs:
             if marks(output).get("role") == "notice":
                 tell(output.data["text/plain"])

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import psutil
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
+from smcca.progress import working
 from smcca.runner.signals import signals_deferred
 
 KERNEL_NAME = "python3"
@@ -29,6 +30,7 @@ class Kernel(KernelManager):
 
     pid = 0
     connection: Any = None
+    starting: ExitStack  # holds the line of progress that shows until this is closed
 
     def client(self, **options: Any) -> Any:
         self.connection = super().client(**options)
@@ -71,7 +73,8 @@ def _start_up_code(preload: str) -> str:
     if not sys.stderr.isatty():
         statements.append("import smcca.progress; smcca.progress.to_log = True")
     if preload:
-        statements.append(f"import {preload}")
+        # Imports make no garbage, and looking for it takes a fifth of their time.
+        statements.append(f"import gc; gc.disable(); import {preload}; gc.freeze(); gc.enable(); del gc")
     return "; ".join([*statements, "del smcca"])
 
 
@@ -85,6 +88,7 @@ def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Ke
             client_class="jupyter_client.asynchronous.AsyncKernelClient",  # which notices a dead kernel
             connection_file=str(Path(private, "kernel.json")),
         )
+        kernel.starting = ExitStack()
         if os.name == "posix" and len(os.fsencode(private)) <= _LONGEST_SOCKET_FOLDER:
             kernel.transport, kernel.ip = "ipc", str(Path(private, "socket"))
         arguments = [
@@ -109,7 +113,9 @@ def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Ke
                     stderr=subprocess.DEVNULL,
                 )
                 kernel.pid = kernel.provisioner.pid  # type: ignore[union-attr]
-            yield kernel
+            with kernel.starting:
+                kernel.starting.enter_context(working("Starting Python"))
+                yield kernel
         finally:
             if kernel.pid:
                 with signals_deferred():

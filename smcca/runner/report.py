@@ -8,6 +8,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ import yaml
 
 from smcca.display import Captioned, Digits, Paragraph, Shown, html_text, masked
 from smcca.errors import DataError
+from smcca.progress import working
 from smcca.runner.parameters_cell import read_cells, resolve
 from smcca.runner.results import file_hash, json_ready, package_versions, write_results
 from smcca.runner.settings import BaseSettings
@@ -78,11 +80,12 @@ class Report:
         )
         run = {**cell, **injected}
         self.sweep = Sweep(run.get("jobs"), run.get("scheduler"), run.get("cache_folder"))
-        self._folder = Path(run["report_folder"]) if run.get("report_folder") else None
+        self._folder = Path(run["report_folder"]).absolute() if run.get("report_folder") else None
         self._synthetic = False
         self._names: dict[str, str] = {}
         self._results: dict[str, Any] = {"summary": [], "notices": [], "headline": {}}
         self._said: dict[str, list[tuple[str, str]]] = {}  # by cell, so that a rerun replaces what it said
+        self._running = ExitStack()
         self._start_cell()
         self._hashes: dict[Path, Future[str]] = {}
         self._hasher = ThreadPoolExecutor(1)  # a large export is hashed while the analysis goes on
@@ -239,10 +242,13 @@ class Report:
 
     def _listen(self, shell: Any) -> None:
         """Take over from any earlier report: hear of each cell as it starts, and of each warning."""
-        for callback in list(shell.events.callbacks["pre_run_cell"]):
-            if isinstance(getattr(callback, "__self__", None), Report):
-                shell.events.unregister("pre_run_cell", callback)
-        shell.events.register("pre_run_cell", self._start_cell)
+        for event, method in (("pre_run_cell", self._start_cell), ("post_run_cell", self._end_cell)):
+            for callback in list(shell.events.callbacks[event]):
+                if isinstance(earlier := getattr(callback, "__self__", None), Report):
+                    earlier._end_cell()
+                    shell.events.unregister(event, callback)
+            shell.events.register(event, method)
+        self._running.enter_context(working("Working"))
         warnings.filterwarnings("always", category=UserWarning, append=True)  # also when a cell is rerun
         warnings.showwarning = self._show_warning
 
@@ -250,6 +256,11 @@ class Report:
         self._cell: list[tuple[str, str]] = []
         self._said[cell.cell_id or cell.raw_cell if cell else ""] = self._cell
         self._warnings: defaultdict[str, set[str]] = defaultdict(set)
+        if cell:  # so that no long cell is silent, even one made of many short steps
+            self._running.enter_context(working("Working"))
+
+    def _end_cell(self, result: Any = None) -> None:
+        self._running.close()
 
     def _show_warning(
         self, message: Any, category: Any, filename: str, lineno: int, file: Any = None, line: Any = None

@@ -50,7 +50,7 @@ def run_ending_in(smcca_command):
         assert Path("reports/study/results.json").read_bytes() == before
         assert not any(is_running(int(pid)) for pid in Path("pids").read_text().split())
         assert message.startswith("Making study\n  Fitting\n")
-        assert len([line for line in message.splitlines() if "so far" not in line]) <= 4
+        assert len(message.splitlines()) <= 4
         return status, message
 
     return run

@@ -50,7 +50,7 @@ class Lab:
         self.socket.send(
             json.dumps({"header": header, "parent_header": {}, "metadata": {}, "content": content})
         )
-        outputs = []
+        outputs, self.progress = [], ""
         while True:
             message = json.loads(self.socket.recv())
             content = message["content"]
@@ -60,6 +60,8 @@ class Lab:
                 return outputs
             if "data" in content:
                 outputs.append(content["data"].get("text/html", content["data"]["text/plain"]))
+            elif content.get("name") == "stderr":
+                self.progress += content["text"]
             elif "evalue" in content:
                 outputs.append(f"{content['ename']}: {content['evalue']}")
 
@@ -133,6 +135,15 @@ def test_a_rerun_cell_replaces_what_it_said(lab, tmp_path):
         lab.run("report.answer(f'It is {value}.')")
     lab.run("report.finish()")
     assert json.loads((tmp_path / "results.json").read_text())["summary"] == ["It is 2."]
+
+
+def test_a_long_cell_shows_its_progress_and_a_failed_one_leaves_none_behind(lab):
+    seed_after(lab, "params = None")
+    lab.run("import time, smcca.progress as p")
+    assert lab.run("1 / 0") == ["ZeroDivisionError: division by zero"]
+    assert lab.run("len(p._steps)") == ["1"]
+    lab.run("with p.working('Drawing', 10) as step:\n    step.update(5)\n    time.sleep(3)")
+    assert "Drawing: 5 of 10, about" in lab.progress
 
 
 def test_a_flood_of_like_warnings_is_cut_short(lab):
