@@ -5,6 +5,8 @@ from scipy.linalg import block_diag, eigh, toeplitz
 
 import smcca
 from benchmarks import planning_accuracy
+from smcca.planning.design import Design
+from smcca.planning.simulation import Simulation
 
 WITHIN = toeplitz(0.9 ** np.arange(12)), toeplitz(0.8 ** np.arange(8))
 
@@ -73,17 +75,17 @@ def test_errors_are_those_of_rows_from_the_pilot(matrix, method):
 
 
 def test_missing_cells_cost_what_they_do_among_correlated_variables():
-    settings = {
-        "px": 6,
-        "py": 4,
-        "r": 0.6,
-        "neighbours": 0.9,
-        "p_sm": (0.5, 0.75),
-        "overlap": 0.25,
-        "p_um": 0.2,
-    }
-    check = planning_accuracy.brute_force(settings, 200, np.random.default_rng(0))
-    assert check["brute force"] == pytest.approx(0.1, abs=0.02)
+    matrix, weights = planning_accuracy.pilot_matrix(6, 4, 0.6, 0.9)
+    design = Design.checked(6, 4, 0.6, p_sm=(0.5, 0.75), p_um=0.3, overlap=0.25, pilot=matrix)
+    rng = np.random.default_rng(0)
+    real = np.mean(
+        [planning_accuracy.one_piloted_study(design, 4000, matrix, weights, rng) for _ in range(60)]
+    )
+    found, complete = (
+        Simulation(d, 1000, 0).expected("weight", 0.1) for d in (design, design.without_gaps())
+    )
+    assert found == pytest.approx(real, rel=0.25)
+    assert real > 1.5 * complete
 
 
 def test_the_noise_of_a_small_pilot_does_not_pass_for_large_weights(matrix):
