@@ -1,3 +1,15 @@
+# ---
+# jupyter:
+#   jupytext:
+#     cell_metadata_filter: tags,-all
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: -jupytext.text_representation
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
 # %% [markdown]
 # # What links these sets of measurements?
 #
@@ -26,7 +38,7 @@ from smcca import plot, sections
 report = smcca.Report("cohort")
 settings = report.settings
 
-cohort = smcca.load_study(settings.used())
+cohort = smcca.load_study(settings.only([*settings.x, *settings.y] or settings.blocks))
 report.source(cohort.origin)
 
 # %%

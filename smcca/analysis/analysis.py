@@ -38,6 +38,7 @@ from smcca.inference.strength import strength_of
 from smcca.models.base import Model
 from smcca.models.cca import CCA
 from smcca.models.multiset import MultisetCCA
+from smcca.models.record import Record
 from smcca.planning.sufficiency import Sufficiency, sufficiency
 from smcca.words import did_you_mean, series
 
@@ -87,6 +88,12 @@ class Analysis(Shown):
     def model(self) -> Model:
         """The fitted estimator."""
         return self.fitted.model
+
+    @property
+    def record(self) -> Record:
+        """What the fit did."""
+        assert self.model.record_ is not None  # only a model loaded from an old file has none
+        return self.model.record_
 
     @cached_property
     def counts(self) -> Tally:
@@ -250,7 +257,7 @@ class Analysis(Shown):
         """By block, the variables analysed that were made rank-normal, by the cohort or by the model."""
         return {
             block.name: [
-                block.columns[j] for j, each in zip(block.kept, block.rank_normal, strict=True) if each
+                block.columns[j] for j, each in zip(block.kept, block.rank_normal or (), strict=True) if each
             ]
             for block in self.model.solution.scorer.steps.blocks
             if any(block.rank_normal or ())

@@ -59,7 +59,7 @@ def data_paragraph(analysis: "Analysis") -> str:
 def model_paragraph(analysis: "Analysis") -> str:
     """How gaps were handled, and the model."""
     model = analysis.model
-    units = "standardised variables" if model.record_.standardised else "variables in their own units"
+    units = "standardised variables" if analysis.record.standardised else "variables in their own units"
     fit = f"We estimated {counted(analysis.fitted.n_modes, 'mode')} of the {units} by {model_name(model)}."
     software = f"The software was smcca {__version__}, which builds on Radosavljević et al. (2025)."
     return " ".join([*_gaps(analysis), fit, software])
@@ -104,7 +104,7 @@ def folds_text(held_out: "CrossValidation", by_site: bool) -> str:
 
 def preparation(analysis: "Analysis") -> Iterator[str]:
     """The transforms, the confounds and the weights."""
-    cohort, record, confounds = analysis.cohort, analysis.model.record_, analysis.fitted.cohort.confounds
+    cohort, record, confounds = analysis.cohort, analysis.record, analysis.fitted.cohort.confounds
     by_rule = []
     for block in analysis.model.solution.scorer.steps.blocks:
         if count := len(analysis.transformed.get(block.name, ())):
@@ -167,9 +167,10 @@ def _screening(model: Model) -> Iterator[str]:
 
 
 def _gaps(analysis: "Analysis") -> Iterator[str]:
-    model, record = analysis.model, analysis.model.record_
+    model, record = analysis.model, analysis.record
     kinds = {"absent blocks": record.absent_blocks, "scattered missing cells": record.scattered_cells}
-    if gaps := series(kind for kind, found in kinds.items() if found):
+    gaps = series(kind for kind, found in kinds.items() if found)
+    if gaps and (record.em or not METHODS[record.missing].likelihood):  # a wide block fills its own cells
         name = record.missing
         if name.endswith("+em") and not all(kinds.values()):  # only one of its two steps had anything to do
             name = "exact-em" if record.absent_blocks else name.removesuffix("+em")
@@ -177,7 +178,7 @@ def _gaps(analysis: "Analysis") -> Iterator[str]:
         yield sentence(
             f"{gaps} were handled by {METHODS[name].description}{within} ({METHODS[name].citation})"
         )
-    elif not record.kept_missing_confounds:
+    elif not gaps and not record.kept_missing_confounds:
         yield "No value was missing among those analysed."
     if record.em:
         yield "This assumes that values are missing at random, given the confounds and the observed values."
@@ -192,7 +193,8 @@ def _gaps(analysis: "Analysis") -> Iterator[str]:
         yield f"The estimate had not converged after {counted(record.n_iter, 'iteration')}."
     for block, axes, filled in record.reduced:
         cells = ", after its missing cells were filled from a low-rank fit" * filled
-        yield f"{analysis.cohort.block_label(block)} was analysed on {axes:,} principal axes{cells}."
+        label = analysis.cohort.block_label(block)
+        yield f"The block {label} was analysed on {axes:,} principal axes{cells}."
     if pairs := series(unmet_pairs(analysis.cohort, record), 4):
         yield (
             f"No one, or hardly anyone, had both {pairs}, so that covariance was taken to be what the "

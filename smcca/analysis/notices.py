@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from smcca.analysis.names import modes_text, sentence
-from smcca.covariance.methods import METHODS
 from smcca.words import counted, series
 
 if TYPE_CHECKING:
@@ -29,10 +28,11 @@ def _of_data(analysis: "Analysis") -> Iterator[str]:
         verb = "was" if len(dropped) == 1 else "were"
         yield f"{counted(len(dropped), 'variable')} {verb} left out: {series(named, 3)}."
     if (lost := model.counts_.missing_confound / model.counts_.enrolled) > 1 / 4:
-        remedy = "Consider dropping the confound that is most often missing"
-        if METHODS[model.missing].likelihood:
-            remedy = 'With missing_confounds set to "keep", those confounds become gaps in the likelihood'
-        yield f"{lost:.0%} of participants were left out for a missing confound. {remedy}."
+        yield (
+            f"{lost:.0%} of participants were left out for a missing confound. With "
+            "`missing_confounds: keep`, shrunk-em and exact-em treat such confounds as gaps in the "
+            "likelihood; other methods still leave those participants out."
+        )
 
 
 def _of_folds(analysis: "Analysis") -> Iterator[str]:

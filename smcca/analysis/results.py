@@ -37,8 +37,8 @@ def results(analysis: "Analysis") -> dict[str, Any]:
         "interpretable": verdicts.readability(analysis),
         "overlap_needed": None if needed.supposed else needed.to_read,
         "overlap_to_detect": None if needed.supposed else needed.to_detect,
-        "record": asdict(model.record_)
-        | {"effective_n": publishable(model.record_.effective_n, analysis.counts.rounded)},
+        "record": asdict(analysis.record)
+        | {"effective_n": publishable(analysis.record.effective_n, analysis.counts.rounded)},
         "transformed": analysis.transformed,
         "confound_terms": analysis.cohort.decisions(analysis.sides).terms,
         **_further(analysis),

@@ -75,7 +75,7 @@ def answers(analysis: "Analysis") -> Iterator[Paragraph]:
 
 def modes_table(analysis: "Analysis") -> Captioned:
     table, caption = analysis.modes.assign(agreement=shown_agreement(analysis)), "The modes."
-    if analysis.model.record_.unmet_blocks:
+    if analysis.record.unmet_blocks:
         caption += " Each r assumes that blocks that never meet are related only through the other variables."
     return Captioned(table, caption, name="modes", digits={"p": "p"}, meanings=MEANINGS)
 
@@ -129,7 +129,7 @@ def how_large(analysis: "Analysis") -> str:
             f"beyond noise ({limit})" if analysis.replicates[0] else f"which noise could give (up to {limit})"
         )
         return f"No size can be quoted. Held out, mode 1 has r = {held_out}, {noise}. {inside}"
-    if unmet := analysis.model.record_.unmet_blocks:
+    if unmet := analysis.record.unmet_blocks:
         return _by_block(analysis, {name for pair in unmet for name in pair})
     mean = " as a mean over pairs of sets" * (len(analysis.sides) > 2)
     text = f"Mode 1 has r = {with_interval(first)}{mean}, the figure to quote. "
@@ -216,10 +216,12 @@ def enough(analysis: "Analysis") -> str:
         del met["to read its loadings"]
     texts = {aim: aim + f" (about {needed or 0:,} needed)" * bool(needed) for aim, needed in aims.items()}
     yes, no = (series(texts[aim] for aim in met if met[aim] == wanted) for wanted in (True, False))
+    if analysis.draws is not None and analysis.draws.near_tied[0]:
+        has += " Mode 1 is near-tied with another, so its loadings need more participants than usual."
     if no:
         return f"Enough {yes}, but too few {no}. {has}" if yes else f"No: too few {no}. {has}"
     if readability(analysis)[0] == TIED:
-        return f"Enough {yes} if it were one distinct mode, but it is near-tied. {has}"
+        return f"Enough {yes} if it were one distinct mode. {has}"
     return f"Yes: enough {yes}. {has}"
 
 
@@ -229,7 +231,7 @@ def mode_meaning(analysis: "Analysis", mode: int, most: int = 2) -> str:
     if len(sides) > 2 and analysis.held_out is not None:
         sides = list(analysis.held_out.pairs[mode].idxmax())
         lead = f"is strongest between {series(analysis.cohort.block_label(s) for s in sides)}, where it links"
-    record, described, named = analysis.model.record_, [], table.head(0)
+    record, described, named = analysis.record, [], table.head(0)
     for side in sides[:2]:
         rows = table[table["side"] == side]
         large = rows["loading"].abs() >= rows["loading"].abs().max() / 2

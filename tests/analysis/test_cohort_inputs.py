@@ -1,6 +1,7 @@
 """Params files and awkward data, as far as the fit."""
 
 import shutil
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -151,3 +152,13 @@ def test_a_refused_permutation_test_names_the_setting_to_change(analyse):
     x.iloc[::2], y.iloc[::2] = X.iloc[::2], Y.iloc[::2]
     with pytest.raises(DataError, match="`test: flip`"):
         _ = analyse({"x": x, "y": y}, test="permutation").test
+
+
+def test_the_survey_params_file_has_the_whole_design(shared, analysis_of):
+    with pytest.warns(UserWarning, match="'metals' and 'caffeine'"):
+        analysis = analysis_of(Path(__file__).with_name("nhanes-2011.yaml"))
+    cohort = analysis.cohort
+    assert (analysis.fitted.count_groups("a test"), cohort.strata.nunique()) == (31, 14)
+    assert analysis.model.record_.effective_n < 0.6 * analysis.model.counts_.overlap
+    assert (len(cohort.origin.outcomes), list(cohort.origin.compare)) == (9, ["sex"])
+    assert cohort.others["DPQ010"].max() == 3

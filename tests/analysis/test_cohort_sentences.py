@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import smcca
 from smcca import sections
@@ -223,3 +224,35 @@ def test_outcomes_and_groups_are_answered_only_when_asked(params_file, run_noteb
     assert differs.startswith("Does the link differ by sex? Yes (p = 0.010)")
     assert "797" not in page.text
     assert "Westfall PH" in (page.folder / "methods.txt").read_text("utf-8")
+
+
+def test_the_advice_on_missing_confounds_is_true():
+    tables = planted(400, [0.5])
+    age = pd.DataFrame({"age": np.r_[np.full(120, np.nan), np.linspace(40, 70, 280)]}).rename_axis("id")
+
+    def run(**settings):
+        return analysed(tables, confounds=age, model=smcca.CCA(1, **settings), stability=False)
+
+    assert "30% of participants were left out for a missing confound" in next(notices(run()))
+    kept, other = (run(missing_confounds="keep", missing=name) for name in ("shrunk-em", "mean"))
+    assert [each.model.counts_.analysed for each in (kept, other)] == [400, 280]
+    assert ["gaps in the likelihood" in str(each.methods()) for each in (kept, other)] == [True, False]
+
+
+def test_a_report_on_a_connectome_stays_small(params_file, run_notebook, tmp_path):
+    rng = np.random.default_rng(0)
+    factor, pattern = rng.standard_normal((120, 1)), rng.standard_normal((100, 100))
+    noise = rng.standard_normal((120, 100, 100))
+    stack = factor[:, :, None] * pattern + noise
+    np.save(tmp_path / "edges.npy", stack + stack.mT)
+    pd.DataFrame({"id": range(120)}).to_csv(tmp_path / "ids.csv", index=False)
+    params = params_file(
+        tmp_path, {"y": pd.DataFrame(factor + rng.standard_normal((120, 3))).add_prefix("b")}
+    )
+    values = yaml.safe_load(params.read_text("utf-8")) | {"n_pcs": [5, None], "n_components": 1}
+    values["blocks"] = {"edges": {"file": "edges.npy", "ids": "ids.csv"}} | values["blocks"]
+    params.write_text(yaml.safe_dump(values, sort_keys=False), "utf-8")
+    page = run_notebook(params)
+    assert "4,950 variables" in page.text
+    assert len(page.text) < 20_000
+    assert (page.folder / "figures" / "matrix-1-edges.svg").stat().st_size < 200_000

@@ -10,7 +10,7 @@ from smcca.analysis.methods import folds_text, model_name
 from smcca.analysis.names import side_names
 from smcca.analysis.notices import most_modes
 from smcca.analysis.sections.section import Parts, section, with_counts
-from smcca.display import Captioned, Paragraph, number_text
+from smcca.display import Captioned, Digits, Paragraph, number_text
 from smcca.inference.classical import confounding_needed, selection_needed, why_not_classical
 from smcca.words import series
 
@@ -50,7 +50,7 @@ def significance(analysis: Analysis) -> Parts:
         yield "Every mode that was fitted passes. More may exist: raise n_components to look."
     if not why_not_classical(analysis.fitted):
         caption = "Wilks' lambda with Rao's F, for each mode with those after it. It assumes normal data."
-        digits = {"wilks": 3, "df1": 0, "df2": 1, "p": "p"}
+        digits: Digits = {"wilks": 3, "df1": 0, "df2": 1, "p": "p"}
         yield Captioned(analysis.wilks(), caption, name="wilks", digits=digits, folded=True)
 
 
@@ -72,7 +72,7 @@ def sizes(analysis: Analysis) -> Parts:
     if len(analysis.sides) == 2 and "r" in table:
         yield _of_scores(analysis)
         yield (
-            _explained_away(table.loc[1, "held_out" if analysis.model.record_.unmet_blocks else "r"])
+            _explained_away(table.loc[1, "held_out" if analysis.record.unmet_blocks else "r"])
             if analysis.real and analysis.replicates[0]
             else ""
         )
@@ -98,7 +98,7 @@ def _of_scores(analysis: Analysis) -> str:
     seen, r = scores.iloc[:, 0].corr(scores.iloc[:, 1]), analysis.strength.loc[1, "r"]
     if number_text(seen) == number_text(r):
         return ""
-    analysed, record = analysis.fitted.prepared.cohort, analysis.model.record_
+    analysed, record = analysis.fitted.prepared.cohort, analysis.record
     gaps = record.absent_blocks or record.scattered_cells
     reasons = {
         "They come from the fit itself.": True,
@@ -149,7 +149,7 @@ def mode(analysis: Analysis, mode: int = 1) -> Parts:
     verdict = verdicts.readability(analysis)[mode - 1]
     yield Paragraph(f"Mode {mode}", role="heading")
     yield _REFUSALS.get(verdict) or verdicts.mode_meaning(analysis, mode, 3) + _CAUTIONS.get(verdict, "")
-    rows, record = analysis.loadings[analysis.loadings["mode"] == mode], analysis.model.record_
+    rows, record = analysis.loadings[analysis.loadings["mode"] == mode], analysis.record
     if analysis.model.solution.criterion.name == "sparse":
         chosen = rows[rows["weight"] != 0].sort_values(["side", "weight"], key=_largest_first)
         counts = (f"{(w != 0).sum():,} of {side}'s {len(w):,}" for side, w in rows.groupby("side")["weight"])

@@ -144,8 +144,8 @@ def _changes(analysis: Analysis, reported: pd.Series, others: pd.DataFrame) -> s
     if changes:
         return " ".join(changes) + " The other choices hardly change it." * (len(changes) < len(others))
     if not real:
-        return "Mode 1 does not pass the test under any of these choices."
+        return "Mode 1 passes the test in none of these analyses."
     return (
-        "Mode 1 passes the test under each of these choices, with much the same size, and its loadings agree "
+        "Mode 1 passes the test in each of these analyses, with much the same size, and its loadings agree "
         f"at {number_text(others['agreement'].min())} or more."
     )

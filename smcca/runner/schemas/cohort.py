@@ -72,8 +72,3 @@ class Settings(ModelChoices, StudySpec, BaseSettings):
                 "Raise `n_resamples`."
             )
         return self
-
-    def used(self) -> Self:
-        """These settings without the blocks that are on neither side."""
-        names = [*self.x, *self.y] or list(self.blocks)
-        return self.model_copy(update={"blocks": {name: self.blocks[name] for name in names}})
