@@ -142,7 +142,7 @@ class Analysis(Shown):
         return self._optional(
             "draws",
             lambda: bootstrap_of(self.fitted, self.n_bootstrap, self.random_state),
-            "" if self.n_bootstrap else "n_bootstrap is 0.",
+            "" if self.n_bootstrap else "The setting `n_bootstrap` is 0.",
         )
 
     @cached_property
@@ -151,7 +151,7 @@ class Analysis(Shown):
         return self._optional(
             "stability",
             lambda: stability_of(self.fitted, random_state=self.random_state),
-            "" if self.check_stability else "The check was switched off.",
+            "" if self.check_stability else "The setting `stability` is false.",
         )
 
     @property

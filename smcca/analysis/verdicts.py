@@ -138,7 +138,11 @@ def how_large(analysis: "Analysis") -> str:
     text += f"It rests on an overlap of {analysis.counts.total(overlap)} participants{worth}."
     if analysis.across_sites:
         random = number_text(first["held_out_random"])
-        text += f" Held out, it has {held_out} across sites and {random} across random folds."
+        by_site = analysis.across_sites.folds.query("mode == 1")["held_out"]
+        text += (
+            f" Held out, it has {random} across random folds and {held_out} across sites, where it runs from "
+            f"{number_text(by_site.min())} to {number_text(by_site.max())}."
+        )
     return text
 
 
@@ -183,14 +187,16 @@ def can_interpret(analysis: "Analysis") -> str:
         TIED: "Not one mode at a time. Mode 1 is near-tied with another, so another sample could blend them.",
         UNSTABLE: f"No{which}. {agrees}",
         UNREPLICATED: "No. Mode 1 does not replicate, so its loadings may describe only noise.",
-        UNCHECKED: f"Not known. Whether they replicate was not checked. {_unchecked(analysis)}",
+        UNCHECKED: f"Not known. {_unchecked(analysis)}",
     }[verdict]
     meaning = f" {mode_meaning(analysis, 1)}" if verdict in (YES, BROADLY) else ""
     return text + meaning + " The table of modes judges the others." * later
 
 
 def _unchecked(analysis: "Analysis") -> str:
-    return analysis.why_not.get("stability") or "The model could not be cross-validated."
+    if analysis.stability is None:
+        return f"Stability was not checked. {analysis.why_not['stability']}"
+    return "The model could not be cross-validated."
 
 
 def enough(analysis: "Analysis") -> str:

@@ -133,7 +133,7 @@ def test_sites_are_left_out_in_turn_though_one_never_measured_a_block(analyse):
         smcca.cross_validate(smcca.CCA(), X, y, C).correlations
     )
     assert any("leave out 1 site" in notice for notice in notices(analysis))
-    assert "across sites and" in how_large(analysis)
+    assert "across random folds and" in how_large(analysis)
 
 
 @pytest.mark.parametrize("with_ids", [False, True])

@@ -12,6 +12,7 @@ from smcca.analysis.notices import most_modes
 from smcca.analysis.sections.section import Parts, section, with_counts
 from smcca.display import Captioned, Digits, Paragraph, number_text
 from smcca.inference.classical import confounding_needed, selection_needed, why_not_classical
+from smcca.models.settings import is_cv
 from smcca.words import series
 
 _CAUTIONS = {
@@ -89,7 +90,9 @@ def sizes(analysis: Analysis) -> Parts:
         folds = held_out.folds.drop(columns="n_train")  # which would give away the size of a small site
         each = folds[(folds["mode"] == 1) & (folds["repeat"] == 1)]["n_test"]
         rounded = tally.hides(each, analysis.model.counts_.overlap)
-        yield with_counts(folds, "Each fold.", ["n_test"], rounded, name="folds", folded=True)
+        tuned = any(map(is_cv, analysis.model.get_params().values()))
+        caption = "Each fold" + ", with the setting that it chose for each side" * tuned + "."
+        yield with_counts(folds, caption, ["n_test"], rounded, name="folds", folded=True)
 
 
 def _of_scores(analysis: Analysis) -> str:
@@ -101,7 +104,7 @@ def _of_scores(analysis: Analysis) -> str:
     analysed, record = analysis.fitted.prepared.cohort, analysis.record
     gaps = record.absent_blocks or record.scattered_cells
     reasons = {
-        "They come from the fit itself.": True,
+        "They come from the fit itself, so they share its overfitting.": True,
         "They use only the values that each person has.": gaps,
         "They describe the overlap alone.": not analysed.in_overlap().all(),
         "Their plain correlation ignores the sampling weights.": analysed.weights is not None,

@@ -10,7 +10,6 @@ from smcca.analysis.names import side_names
 from smcca.analysis.sections.section import Parts, section, with_counts
 from smcca.analysis.verdicts import with_interval
 from smcca.display import Paragraph, number_text, p_text
-from smcca.errors import DataError
 from smcca.words import counted, series
 
 _SAME_MODE = 0.9  # agreement of loadings
@@ -103,11 +102,10 @@ def groups(analysis: Analysis, by: Hashable = None) -> Parts:
 @section
 def sensitivity(analysis: Analysis) -> Parts:
     """The same analysis under other reasonable choices."""
-    try:
-        table = analysis.sensitivity
-    except DataError as error:
-        yield f"No other analysis was tried. {error}"
+    if analysis.random_folds is None:
+        yield "No other analysis was tried, because the model could not be cross-validated."
         return
+    table = analysis.sensitivity
     first = table[table["mode"] == 1].set_index("analysis").dropna(subset="p")
     yield _changes(analysis, first.iloc[0], first.iloc[1:])
     moved = table["closest"].notna() & (table["closest"] != table["mode"]) & (table["note"] == "")
@@ -121,7 +119,8 @@ def sensitivity(analysis: Analysis) -> Parts:
         tally.hides_between(overlaps) or (tally.details_rounded and len(overlaps) > 1),
         name="sensitivity",
         digits={"p": "p"},
-        meanings={"agreement": "With the reported loadings, on the worst side."},
+        meanings={"agreement": "With the reported loadings, on the worst side."}
+        | ({"held_out": "Across random folds."} if analysis.across_sites else {}),
         max_rows=int((table["mode"] <= max(analysis.readable[:3], default=1)).sum()),
     )
 
