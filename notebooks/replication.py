@@ -5,29 +5,54 @@
 # that it never saw, the correlation of its scores is free of the overfitting that inflates the original one.
 
 # %% tags=["parameters"]
-params = None  # a params file, by path or shipped name, to use in place of everything below
-example = "nhanes"
-blocks = {"diet": {"preset": "nhanes-diet"}, "metals": {"preset": "nhanes-metals"}}
-confounds = {"terms": ["age", "ethnicity", "income"]}
-filters = [{"column": "sex", "keep": "Female"}]
+params = None  # a params file, by path or shipped name, to use in place of the lines below
+model = None  # the path of a saved model; without one, this example fits the men of NHANES
+example = "nhanes"  # shipped data; for your own, give each block a `file`, and name the `id` column
+blocks = {"diet": {"preset": "nhanes-diet"}, "metals": {"preset": "nhanes-metals"}}  # named as in fitting
+confounds = {"terms": ["age", "ethnicity", "income"]}  # those that the model had, and any others
+filters = [{"column": "sex", "keep": "Female"}]  # who is in the new cohort
+scores = False  # True writes each participant's ID and scores to the report folder
 
 # %%
-from smcca.analysis.manuscript.flow import flow_figure, participant_flow
-from smcca.analysis.manuscript.loadings import loadings_figure, loadings_table
-from smcca.analysis.manuscript.methods import model_name
-from smcca.analysis.manuscript.sections import introduce, write_scores
-from smcca.analysis.transfer import headline, how_large, replicates, results, transfer
-from smcca.runner.report import Report
-from smcca.runner.schemas.replication import Settings
-from smcca.tables import count_text
+import smcca
+from smcca import plot
 
-report = Report(Settings, globals())
-found = transfer(report.settings)
-saved, study = found.model, found.study
-introduce(report, study, saved)
-origin = "" if report.settings.model else ", the men of NHANES"
-fitted_to = f"{count_text(saved.counts_.analysed)} participants{origin}"
-report.say(f"It was fitted to {fitted_to}, by {model_name(saved)}.", lead="Model.")
+report = smcca.Report("replication")
+settings = report.settings
+
+cohort = smcca.load_study(settings)
+report.source(cohort.origin)
+
+# %%
+if settings.model:
+    saved = smcca.load_model(settings.model)
+else:
+    men = smcca.StudySpec(
+        example="nhanes",
+        blocks={"diet": {"preset": "nhanes-diet"}, "metals": {"preset": "nhanes-metals"}},
+        confounds={"terms": ["age", "ethnicity", "income"]},
+        filters=[{"column": "sex", "keep": "Male"}],
+    )
+    saved = smcca.analyse(smcca.load_study(men)).model
+    report.say("No saved model was given, so one was fitted to the men of NHANES.")
+
+# %% [markdown]
+# ## Do the scores correlate?
+#
+# The saved weights $a$ and $b$ give the scores $u = a^\top x$ and $v = b^\top y$. These are adjusted again
+# for this cohort's confounds and sites, whose effects may differ, and then correlated.
+
+# %%
+replication = smcca.replicate(saved, cohort)
+report.show(replication)
+
+# %%
+if len(replication.table):
+    report.figure("correlations", plot.replication(replication), "Each mode, here and where it was fitted.")
+    caption = (
+        "Participants' scores for mode 1. So that no one is shown, cells of under 5 people are left out."
+    )
+    report.figure("scores-1", plot.scores(replication, mode=1, binned=True), caption)
 
 # %% [markdown]
 # ## Who is scored?
@@ -35,24 +60,8 @@ report.say(f"It was fitted to {fitted_to}, by {model_name(saved)}.", lead="Model
 # Each side's score needs at least one of that side's blocks. The correlation needs both sides.
 
 # %%
-flow = participant_flow(study, found.counts, len(saved.solution.sides))
-report.figure("participant-flow", flow_figure(flow), "The flow of participants in the new cohort.")
-report.save_table("participant-flow", flow.table())
-
-# %% [markdown]
-# ## Do the scores correlate?
-#
-# The saved weights $a$ and $b$ give the scores $u = a^\top x$ and $v = b^\top y$. These are adjusted again
-# for this cohort's confounds, whose effects may differ, and then correlated.
-
-# %%
-report.answer(replicates(found), lead="Does it replicate?")
-if len(found.table):
-    report.answer(how_large(found), lead="How large?")
-    caption = "Correlations with 95% intervals, not corrected over modes, beside the original in-sample ones."
-    report.table("correlations", found.table, caption)
-else:
-    report.say("Nobody here has every side, so there is no correlation to report.")
+report.figure("participant-flow", plot.flow(replication), "The flow of participants in the new cohort.")
+report.table("participant-flow", replication.counts.table(), "The flow of participants.", max_rows=0)
 
 # %% [markdown]
 # ## What do the scores measure?
@@ -60,13 +69,16 @@ else:
 # A loading is a variable's correlation with its own side's score. These are from the original cohort.
 
 # %%
-loadings = loadings_table(study, saved)
-report.figure("loadings-1", loadings_figure(loadings, 1), "The saved loadings of mode 1.")
+report.figure("loadings-1", plot.loadings(replication, mode=1), "The saved loadings of mode 1.")
+loadings = replication.loadings.dropna(axis="columns", how="all")
 report.table("loadings", loadings, "The saved loadings and weights of every mode.", folded=True)
 
 # %%
-if report.settings.scores:
-    write_scores(report, saved, found.cohort, report.settings.id)
-report.record(**results(found))
-report.headline(headline(found))
+if settings.scores:
+    report.save_participants("scores", replication.scores())
+results = replication.to_dict()
+report.record(**results)
+report.headline(
+    {"Overlap": results["n"]["overlap"]} | ({"Held-out r": results["r"][0]} if results["r"] else {})
+)
 report.finish()

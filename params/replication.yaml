@@ -7,6 +7,7 @@ title: Do the men's modes of diet and blood metals hold in women?
 # model: reports/cohort/model.npz
 
 # The new cohort. For your own files, replace `example` by `id`, and give each part a `file`.
+# It must share no participant with the model's own sample.
 example: nhanes
 filters: [{column: sex, keep: Female}]
 
@@ -16,5 +17,7 @@ blocks:
   diet: {preset: nhanes-diet}
   metals: {preset: nhanes-metals}
 confounds: {terms: [age, ethnicity, income]}
+# sites: centre                   # this cohort's own sites, which need not be the model's
+# weights: {column: weight}
 
 scores: false                     # true writes each participant's ID and scores

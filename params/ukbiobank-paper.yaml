@@ -9,7 +9,10 @@ blocks:
   food: {preset: ukb-food-preferences}
   nmr: {preset: ukb-nmr}
   refractometry: {preset: ukb-refractometry}
-confounds: {preset: ukb}
+
+# As in the paper: no transform, and the confounds as listed.
+transform: none
+confounds: {preset: ukb, adjust: as-given}
 
 # All but the MICE methods, which are by far the slowest. The paper has 100 splits.
 methods: [shrunk-em, exact-em, mean+em, softimpute+em, mean, softimpute, pairwise,

@@ -13,11 +13,11 @@ withdrawn: withdrawn.csv
 filters:
   - {column: 21003-2.0}
 
-# Any two or more sub-studies.
+# Any two or more sub-studies. Skewed variables are made rank-normal; `transform: none` leaves them as they are.
 blocks:
   dmri: {preset: ukb-dmri}
   food: {preset: ukb-food-preferences}
-  nmr: {preset: ukb-nmr, transform: rank-normal}
+  nmr: {preset: ukb-nmr}
   refractometry: {preset: ukb-refractometry}
   # pressure: {fields: [4079, 4080], instance: 2, array: mean, label: Blood pressure}
 
@@ -27,7 +27,11 @@ confounds:
   instance: 2
   # terms: [centre]
   # names: {centre: 54-2.0}
-missing_confounds: keep            # many decline to give their income; `drop` leaves them out
+
+# Those who lack a confound are left out, and the report counts them. Many decline to give their income.
+# `keep` makes such a value a gap in the likelihood, which assumes that it is missing at random. Only shrunk-em
+# and exact-em can do that: the other methods still drop those rows, so they are compared on fewer people.
+missing_confounds: drop
 
 # groups: {file: families.csv, column: family}
 # screen: {max_missing: 0.5, max_same: 0.9, max_correlation: 0.98}

@@ -16,4 +16,5 @@ blocks:
 confounds: {preset: ukb}
 
 n_splits: 5
+n_bootstrap: 100
 seed: 0

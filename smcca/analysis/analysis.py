@@ -21,6 +21,7 @@ from smcca.arrays import Bools, Floats
 from smcca.cohort.align import Table
 from smcca.cohort.checks import one_of
 from smcca.cohort.cohort import Cohort
+from smcca.cohort.records import Aligned
 from smcca.display import Paragraph, Part, Shown
 from smcca.errors import DataError
 from smcca.inference.associations import Associations, associations_of
@@ -37,6 +38,7 @@ from smcca.inference.stability import Stability, stability_of
 from smcca.inference.strength import strength_of
 from smcca.models.base import Model
 from smcca.models.cca import CCA
+from smcca.models.fingerprint import mark
 from smcca.models.multiset import MultisetCCA
 from smcca.models.record import Record
 from smcca.planning.sufficiency import Sufficiency, sufficiency
@@ -320,13 +322,7 @@ class Analysis(Shown):
 
     @cached_property
     def _scores(self) -> pd.DataFrame:
-        by_side = self.model.cohort_scores(self.fitted.cohort)
-        columns = {
-            f"{side}_{mode}": scores[mode]
-            for mode in self.model.mode_labels
-            for side, scores in zip(self.sides, by_side, strict=True)
-        }
-        return pd.DataFrame(columns).dropna(how="all")
+        return scores_table(self.model, self.fitted.cohort)
 
     def _folds(self) -> CrossValidation:
         if self.random_folds is None:
@@ -418,6 +414,7 @@ def analyse(
     warned: list[str] = []
     with _keeping_warnings(warned):
         fitted = Fitted.of(model, cohort.aligned(sides))
+    mark(fitted.model, fitted.cohort)
     return Analysis(
         cohort,
         sides,
@@ -433,6 +430,15 @@ def analyse(
         permutations=permutations,
         check_stability=stability,
     )
+
+
+def scores_table(model: Model, cohort: Aligned) -> pd.DataFrame:
+    """By ID, in columns X_1, Y_1, X_2 and so on, for everyone who has any score."""
+    by_side = dict(zip(cohort.sides, model.cohort_scores(cohort), strict=True))
+    columns = {
+        f"{side}_{mode}": scores[mode] for mode in model.mode_labels for side, scores in by_side.items()
+    }
+    return pd.DataFrame(columns).dropna(how="all")
 
 
 def _sides(blocks: list[str], x: Blocks, y: Blocks, multiset: bool) -> dict[str, list[str]]:

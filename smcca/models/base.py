@@ -26,6 +26,7 @@ from smcca.display import Captioned, count_text
 from smcca.errors import DataError
 from smcca.models import tuning
 from smcca.models.criteria import Criterion
+from smcca.models.fingerprint import mark
 from smcca.models.modes import Modes, solve_modes
 from smcca.models.record import Record
 from smcca.models.rowwise import with_whole_cross_loadings
@@ -117,6 +118,8 @@ class Model(BaseEstimator, ABC):
     def fit_cohort(self, cohort: Aligned, resampled: bool = False) -> Self:
         """Fit to an aligned cohort. In a `resampled` one, modes that cease to exist get zero weights."""
         self.fit_keeping(cohort, resampled)
+        if not resampled:
+            mark(self, cohort)
         return self
 
     def fit_keeping(self, cohort: Aligned, resampled: bool = False) -> tuple[Prepared, Estimate]:

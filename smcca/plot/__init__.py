@@ -15,6 +15,7 @@ _HOMES = {
     "leads": "experiments",
     "loadings": "variables",
     "matrix": "variables",
+    "methods_by_pair": "relations",
     "missingness": "people",
     "null": "evidence",
     "published": "planning",

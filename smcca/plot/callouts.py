@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.text import Text
 
 from smcca.arrays import Floats
@@ -27,10 +27,7 @@ def call_out(ax: Axes, points: Floats, names: Sequence[object], colours: Sequenc
     taken = [(target, np.full(2, gap)) for target in targets]
     for point, target, name, colour in zip(points, targets, names, colours, strict=True):
         text = label(name, 24)
-        half = (
-            Text(text=text, figure=figure, size=mpl.rcParams["font.size"]).get_window_extent().size / 2
-            + gap / 2
-        )
+        half = np.array(Text(text=text, figure=figure).get_window_extent().size) / 2 + gap / 2
         free = ((places - half >= box.p0) & (places + half <= box.p1)).all(axis=1)
         for centre, reach in taken:
             free &= (np.abs(places - centre) > half + reach).any(axis=1)
@@ -53,10 +50,10 @@ def call_out(ax: Axes, points: Floats, names: Sequence[object], colours: Sequenc
         ax.annotate(
             text,
             point,
-            ax.transData.inverted().transform(place),
+            tuple(ax.transData.inverted().transform(place)),
             ha="center",
             va="center",
-            color=colour,
+            color=0.75 * np.array(to_rgb(colour)),  # the paler colours are too faint for text
             bbox={"facecolor": ax.get_facecolor(), "alpha": 0.75, "linewidth": 0, "pad": 0.5},
             arrowprops=line,
             in_layout=False,

@@ -10,12 +10,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator
 
 from smcca.analysis.analysis import Analysis
-from smcca.analysis.verdicts import STABLE
+from smcca.arrays import Ints
 from smcca.display import p_text
 from smcca.errors import DataError
 from smcca.inference.significance import Significance
+from smcca.inference.stability import STABLE
 from smcca.plot.figure import legend_below, panels, themed
-from smcca.plot.rows import intervals, named_rows
+from smcca.plot.rows import check_mode, intervals, named_rows, rules_between
 from smcca.plot.sides import checked, side_title
 from smcca.plot.theme import BLUE, GREEN, GREY, INK, ORANGE, PALE, PALETTE, label
 
@@ -25,12 +26,14 @@ _DASHES = ["-", "--", ":", "-."]
 
 
 @themed
-def null(analysis: Analysis | Significance, *, ax: Axes | None = None) -> Axes:
+def null(analysis: Analysis | Significance, mode: int | None = None, *, ax: Axes | None = None) -> Axes:
     """For each of the first 10 modes, the test's statistic beside its values with the link broken.
 
     Parameters
     ----------
     analysis : Analysis, or the result of `smcca.significance`
+    mode : int, optional
+        To show only this one.
     ax : Axes, optional
 
     Returns
@@ -45,15 +48,21 @@ def null(analysis: Analysis | Significance, *, ax: Axes | None = None) -> Axes:
     >>> figure = smcca.plot.null(analysis)
     """
     test = analysis if isinstance(analysis, Significance) else checked(analysis, "test").test
-    names = [f"Mode {mode}" for mode in range(1, min(len(test.p_values), _MOST_MODES) + 1)]
-    ax, at = named_rows(ax, [("", names)], 1.0, pitch=0.5)
-    for k, y in enumerate(at):
+    shown = _shown(mode, len(test.p_values), _MOST_MODES)
+    ax, at = named_rows(ax, [("", [f"Mode {k + 1}" for k in shown])], 1.0, pitch=0.5)
+    for k, y in zip(shown.tolist(), at, strict=True):
         counts, edges = np.histogram(test.null[:, k], 24)
         heights = y + 0.35 - 0.7 * counts / counts.max()
-        ax.stairs(heights, edges, baseline=y + 0.35, fill=True, color=GREY, label="Link broken" * (k == 0))
-        place = {"textcoords": "offset points", "xycoords": ax.get_yaxis_transform(), "va": "center"}
-        ax.annotate(p_text(test.p_values[k]), (1, y), (4, 0), **place)
-    ax.vlines(test.observed[: len(at)], at - 0.4, at + 0.4, color=BLUE, linewidth=2, label="Observed")
+        ax.stairs(
+            heights, edges, baseline=y + 0.35, fill=True, color=GREY, label="Link broken" * (not ax.patches)
+        )
+        place: dict[str, Any] = {
+            "textcoords": "offset points",
+            "xycoords": ax.get_yaxis_transform(),
+            "va": "center",
+        }
+        ax.annotate(p_text(test.p_values[k]), (1, y), (8, 0), **place)
+    ax.vlines(test.observed[shown], at - 0.4, at + 0.4, color=BLUE, linewidth=2, label="Observed")
     ax.grid(visible=False, axis="y")
     ax.set_xlabel(label(test.statistic[:1].upper() + test.statistic[1:], 46, lines=2))
     legend_below(ax)
@@ -61,7 +70,7 @@ def null(analysis: Analysis | Significance, *, ax: Axes | None = None) -> Axes:
 
 
 @themed
-def strength(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
+def strength(analysis: Analysis, mode: int | None = None, *, ax: Axes | None = None) -> Axes:
     """For each of the first 10 modes: r with its 95% interval, and the in-sample and held-out correlations.
 
     Each of those two lies on a band of what noise gives: its mean in sample, and its 95% limit held out.
@@ -70,6 +79,8 @@ def strength(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     analysis : Analysis
+    mode : int, optional
+        To show only this one.
     ax : Axes, optional
 
     Returns
@@ -83,7 +94,8 @@ def strength(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
     >>> analysis = smcca.analyse(smcca.Cohort({"brain": data.X, "blood": data.Y}), n_bootstrap=20)
     >>> figure = smcca.plot.strength(analysis)
     """
-    table = checked(analysis, "strength").strength.head(_MOST_MODES)
+    shown = _shown(mode, len(checked(analysis, "strength").strength), _MOST_MODES)
+    table = analysis.strength.iloc[shown]
     ax, at = named_rows(ax, [("", [f"Mode {mode}" for mode in table.index])], 1.1, pitch=0.6)
     band: dict[str, Any] = {"height": 0.19, "color": PALE, "linewidth": 0}
     if table["r"].notna().any():
@@ -91,17 +103,15 @@ def strength(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
             ax, at - 0.24, table, "r", BLUE, table.index.isin(analysis.real), label="r, with 95% interval"
         )
     ax.plot(table["in_sample"], at, "s", color=ORANGE, markersize=5, label="In sample")
-    ax.barh(at, analysis.noise[: len(at)], **band, label="What noise gives")
+    ax.barh(at, analysis.noise[shown], **band, label="What noise gives")
     if analysis.held_out is not None:
-        noise, sites = analysis.held_out.noise[: len(at)], "held_out_random" in table
+        noise, sites = analysis.held_out.noise[shown], "held_out_random" in table
         ax.barh(at + 0.24, 2 * noise, left=-noise, **band)
         marks: dict[str, Any] = {"color": GREEN, "markersize": 5}
         ax.plot(table["held_out"], at + 0.24, "D", **marks, label="Held out" + ", by site" * sites)
         if sites:
             ax.plot(table["held_out_random"], at + 0.24, "x", **marks, label="Held out, at random")
-    ax.grid(visible=False, axis="y")
-    for y in at[1:] - 0.5:
-        ax.axhline(y, color=PALE, linewidth=0.6)
+    rules_between(ax, at)
     ax.use_sticky_edges = False
     ax.set_xlabel("Correlation between the sides")
     legend_below(ax, ncols=2)
@@ -109,7 +119,7 @@ def strength(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
 
 
 @themed
-def stability(analysis: Analysis) -> Figure:
+def stability(analysis: Analysis, mode: int | None = None) -> Figure:
     """How the first 3 modes change with the number of participants, as in Helmer et al. (2020), Figure 5.
 
     Fits to separate subsamples are compared by the absolute cosine of their loadings, and of their weights.
@@ -118,6 +128,8 @@ def stability(analysis: Analysis) -> Figure:
     Parameters
     ----------
     analysis : Analysis
+    mode : int, optional
+        To show only this one.
 
     Returns
     -------
@@ -132,8 +144,8 @@ def stability(analysis: Analysis) -> Figure:
     """
     if checked(analysis, "stability").stability is None:
         raise DataError(f"This analysis has no check of stability. {analysis.why_not['stability']}")
-    curves = analysis.stability.curves.query(f"mode <= {_MOST_CURVES}")  # type: ignore[union-attr]
-    modes, n_sides = curves["mode"].unique(), len(analysis.sides)
+    curves = analysis.stability.curves  # type: ignore[union-attr]
+    modes, n_sides = 1 + _shown(mode, curves["mode"].max(), _MOST_CURVES), len(analysis.sides)
     keys = {
         f"Mode {mode}": Line2D([], [], color=c, linewidth=3) for mode, c in zip(modes, PALETTE, strict=False)
     }
@@ -186,3 +198,11 @@ def stability(analysis: Analysis) -> Figure:
         axes.set_xlabel("Participants in a subsample")
     legend_below(grid[0, 0], list(keys.values()), [label(name, 24) for name in keys], ncols=2)
     return figure
+
+
+def _shown(mode: int | None, n_modes: int, most: int) -> Ints:
+    """The positions of the modes to draw."""
+    if mode is None:
+        return np.arange(min(n_modes, most))
+    check_mode(mode, n_modes)
+    return np.array([int(mode) - 1])

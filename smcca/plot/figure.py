@@ -43,7 +43,8 @@ class ThemedFigure(Figure):
     def _ipython_display_(self) -> None:
         from IPython.display import Image, display
 
-        if self in _unshown and _notebook().displayhook.is_active:  # a cell's result follows its other plots
+        # The hook holds a message while it shows a cell's result, which should follow the cell's other plots.
+        if self in _unshown and getattr(_notebook().displayhook, "msg", None):
             while _unshown[0] is not self:
                 _unshown[0]._ipython_display_()
         self.count_as_shown()
@@ -102,12 +103,13 @@ def panel(ax: Axes | None, height: float = 3.2) -> Axes:
 
 def legend_below(ax: Axes, *entries: Any, ncols: int = 3) -> None:
     """A legend under the plot, as from `ax.legend`. On the caller's own axes it goes where there is room."""
+    marks, names = entries or ax.get_legend_handles_labels()
+    # matplotlib 3.9 leaves out a name that starts with _.
+    names = ["\N{ZERO WIDTH SPACE}" * name.startswith("_") + name for name in names]
     if isinstance(ax.figure, ThemedFigure):
-        ax.figure.legend(
-            *(entries or ax.get_legend_handles_labels()), loc="outside lower center", ncols=ncols
-        )
+        ax.figure.legend(marks, names, loc="outside lower center", ncols=ncols)
     else:
-        ax.legend(*entries, fontsize="small")
+        ax.legend(marks, names, fontsize="small")
 
 
 def svg_text(figure: Figure, synthetic: bool) -> str:

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColormap
-from matplotlib.figure import Figure
 
 from smcca.analysis.tally import Tally
 from smcca.arrays import Floats
 from smcca.cohort.cohort import Cohort
 from smcca.display import SMALLEST_COUNT, number_text
 from smcca.errors import DataError
-from smcca.plot.figure import panel, panels, themed
+from smcca.plot.figure import panel, themed
 from smcca.plot.rows import check_mode
 from smcca.plot.sides import checked, side_title, two_sides
 from smcca.plot.theme import BLUE, FAINT, GREY, ORANGE, PALE, label
@@ -85,7 +84,7 @@ def scores(
         r = np.corrcoef(x, y)[0, 1]
         ends = np.array([-2, 2])  # SDs: the extremes would be two participants' own scores
         ax.plot(x.mean() + ends * x.std(), y.mean() + r * ends * y.std(), color=ORANGE)
-    ax.set_title(f"Mode {mode}: {'held-out' if held_out else 'these'} scores correlate {number_text(r)}")
+    ax.set_title(f"Mode {mode}: {'held-out' if held_out else 'these'} scores correlate at {number_text(r)}")
     for axis, side in zip((ax.xaxis, ax.yaxis), pair, strict=True):
         axis.set_label_text(f"{label(side_title(analysis, side), 34)} (score)")
     return ax
@@ -116,16 +115,17 @@ def _bins(ax: Axes, x: Floats, y: Floats) -> None:
 
 
 @themed
-def missingness(cohort: Any) -> Figure:
+def missingness(cohort: Any, *, ax: Axes | None = None) -> Axes:
     """The common patterns of absent blocks: which blocks each has, and how many participants have it.
 
     Parameters
     ----------
     cohort : Cohort or Analysis
+    ax : Axes, optional
 
     Returns
     -------
-    Figure
+    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -135,27 +135,32 @@ def missingness(cohort: Any) -> Figure:
     >>> figure = smcca.plot.missingness(cohort)
     """
     patterns = _tally(cohort).patterns
-    present, n_blocks, n_rows = patterns.present, len(patterns.blocks), len(patterns.counts)
-    names = [label(name, 24) for name in patterns.blocks]
-    height = 0.7 + 0.23 * max(n_rows, 2) + 0.07 * max(map(len, names))
-    share = float(np.clip(n_blocks / 14, 0.25, 0.7))
-    figure, (grid, bars) = panels(1, 2, height, sharey=True, width_ratios=[share, 1 - share])
+    present, n_blocks, n_shown = patterns.present, len(patterns.blocks), len(patterns.counts)
+    pitch = min(0.23, 7 / n_blocks)  # inches for each block; y is in blocks, and the bars stand above 0
+    ax = panel(ax, 2.0 + pitch * n_blocks)
+    heights = 0.9 / pitch * np.array(patterns.counts) / max(patterns.counts)
+    bars = ax.bar(range(n_shown), -heights, 0.78, -0.6, color=[GREY] * len(present) + [PALE])
+    for bar, height, text in zip(bars, heights, patterns.texts, strict=True):
+        above: dict[str, Any] = {
+            "textcoords": "offset points",
+            "ha": "center",
+            "va": "bottom",
+            "rotation": 90 * (n_shown > 5),
+        }
+        ax.annotate(text, (bar.get_center()[0], -0.6 - height), (0, 3), **above)
     if len(present):
-        edges = np.arange(n_blocks + 1) - 0.5, np.arange(len(present) + 1) - 0.5
-        style = {"vmin": 0, "vmax": 1, "edgecolor": "white", "linewidth": min(2, 30 / n_blocks)}
-        grid.pcolormesh(*edges, present, cmap=ListedColormap([FAINT, BLUE]), **style)
+        edges = np.arange(len(present) + 1) - 0.5, np.arange(n_blocks + 1) - 0.5
+        style: dict[str, Any] = {"vmin": 0, "vmax": 1, "edgecolor": "white", "linewidth": 9 * pitch}
+        ax.pcolormesh(*edges, present.T, cmap=ListedColormap([FAINT, BLUE]), **style)
     if patterns.pooled:
-        grid.text((n_blocks - 1) / 2, len(present), "All others", ha="center", va="center")
-    grid.set_xticks(range(n_blocks), names, rotation=90, size=min(9, 220 / n_blocks))
-    grid.set(xlim=(-0.5, n_blocks - 0.5), ylim=(n_rows - 0.5, -0.5), yticks=[], title="Blocks")
-    drawn = bars.barh(range(n_rows), patterns.counts, 0.75, color=[GREY] * len(present) + [PALE])
-    bars.bar_label(drawn, patterns.texts, padding=3)
-    bars.set(xticks=[], xlim=(0, max(patterns.counts) * (1 + 0.3 / (1 - share))), title="Participants")
-    figure.supxlabel("Blue: took part. Pale: absent." + " Counts are rounded." * patterns.rounded, size=9)
-    for axes in (grid, bars):
-        axes.spines[:].set_visible(False)
-        axes.tick_params(length=0)
-    return figure
+        ax.text(len(present), -0.4, "Others", ha="center", va="top", rotation=90 * (n_shown > 5))
+    ax.set_yticks(range(n_blocks), [label(name, 22) for name in patterns.blocks], size=min(9, 60 * pitch))
+    ax.set(xticks=[], xlim=(-0.5, max(n_shown, 4) - 0.5), ylim=(max(n_blocks, 2) - 0.5, -0.6 - 1.45 / pitch))
+    ax.set_title("Participants by pattern" + " (rounded)" * patterns.rounded)
+    ax.set_xlabel("Blue: took part. Pale: the block is absent.")
+    ax.spines[:].set_visible(False)
+    ax.tick_params(length=0)
+    return ax
 
 
 @themed

@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 from smcca.analysis.analysis import Analysis
 from smcca.display import p_text
 from smcca.errors import DataError
+from smcca.inference.groups import GroupComparison
 from smcca.plot.callouts import call_out
 from smcca.plot.figure import legend_below, panel, themed
-from smcca.plot.rows import colour_key, intervals, key_height, named_rows, of_mode
+from smcca.plot.rows import colour_key, dot, intervals, key_height, named_rows, of_mode, rules_between
 from smcca.plot.sides import checked
-from smcca.plot.theme import BLUE, ORANGE, PALETTE
+from smcca.plot.theme import BLUE, ORANGE, PALETTE, label
 
 _MOST_ROWS = 30
 _MOST_NAMED = 8
@@ -51,7 +52,7 @@ def blocks(analysis: Analysis, mode: int = 1, *, ax: Axes | None = None) -> Axes
 
 
 @themed
-def groups(comparison: Any, mode: int | None = None, *, ax: Axes | None = None) -> Axes:
+def groups(comparison: GroupComparison, mode: int | None = None, *, ax: Axes | None = None) -> Axes:
     """Each mode's held-out correlation in each group, with its 95% interval.
 
     Parameters
@@ -72,7 +73,7 @@ def groups(comparison: Any, mode: int | None = None, *, ax: Axes | None = None) 
     >>> analysis = smcca.analyse(smcca.Cohort({"brain": data.X, "blood": data.Y}), n_bootstrap=20)
     >>> figure = smcca.plot.groups(analysis.compare(["a", "b"] * 150))
     """
-    if not hasattr(comparison, "p_value"):
+    if not isinstance(comparison, GroupComparison):
         raise DataError(f"This plot needs the result of analysis.compare, not a {type(comparison).__name__}.")
     rows = _first_modes(comparison.table, mode, comparison.table["group"].nunique())
     ax, at = named_rows(ax, _under_modes(rows, "group"), 0.85)
@@ -149,7 +150,8 @@ def _manhattan(ax: Axes | None, rows: pd.DataFrame, alpha: float) -> Axes:
     ax.set_ylim(0, 1.25 * max(rows["y"].tolist(), default=1))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     legend_below(ax)
-    best = passed.sort_values("y", ascending=False).drop_duplicates("outcome").head(_MOST_NAMED)
+    best = passed.sort_values("y", ascending=False).drop_duplicates("outcome")
+    best = best.groupby("mode").head(max(_MOST_NAMED // max(len(colours), 1), 1))
     call_out(ax, best[["x", "y"]].to_numpy(), best["name"].tolist(), best["mode"].map(colours).tolist())
     return ax
 
@@ -185,6 +187,49 @@ def replication(result: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(rows["in_sample"], at + 0.15, "s", color=ORANGE, markersize=5, label="Where fitted, in sample")
     ax.set_xlabel("Correlation between the sides")
     legend_below(ax, ncols=2)
+    return ax
+
+
+@themed
+def methods_by_pair(comparisons: Any, *, ax: Axes | None = None) -> Axes:
+    """Each way of handling gaps against the first, with 95% intervals, in the 7 strongest pairs of blocks.
+
+    Parameters
+    ----------
+    comparisons : the result of `Pairs.compare_methods`
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure, or `ax` if it was given
+
+    Examples
+    --------
+    >>> import smcca
+    >>> data = smcca.simulate_cohort(n=300, px=4, py=3, sigma_u=0.5)
+    >>> pairs = smcca.analyse_pairs(smcca.Cohort({"brain": data.X, "blood": data.Y}))
+    >>> figure = smcca.plot.methods_by_pair(pairs.compare_methods(["mean"], n_splits=2))
+    """
+    own, *others = comparisons.scores.index
+    if not others:
+        raise DataError(f"No other method was compared with {own}. Name some in `methods`.")
+    strongest = comparisons.scores.loc[own].fillna(-1).nlargest(len(PALETTE) - 1).index
+    shown = [pair for pair in comparisons.by_pair if pair in strongest]
+    cut = f"\nin the {len(shown)} strongest of {len(comparisons.by_pair)} pairs" * (
+        len(shown) < len(comparisons.by_pair)
+    )
+    margin = 0.8 + 0.15 * bool(cut) + 0.2 * len(shown)
+    ax, at = named_rows(ax, [("", others)], margin, pitch=0.14 + 0.07 * len(shown))
+    for i, (pair, colour) in enumerate(zip(shown, PALETTE, strict=False)):
+        rows = comparisons.by_pair[pair].summary().reindex(others)
+        intervals(ax, at + (i - (len(shown) - 1) / 2) / (len(shown) + 2), rows, "difference", colour, size=16)
+    rules_between(ax, at)
+    ax.set_xlabel(f"Held-out r, less that of {own}{cut}")
+    names = [
+        " with ".join(label(comparisons.pairs.cohort.block_label(name), 28) for name in pair)
+        for pair in shown
+    ]
+    legend_below(ax, [dot(colour) for colour in PALETTE[: len(shown)]], names, ncols=1)
     return ax
 
 

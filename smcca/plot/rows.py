@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from smcca.arrays import Floats
 from smcca.errors import DataError
 from smcca.plot.figure import legend_below, panel
-from smcca.plot.theme import FAINT, GREY, label
+from smcca.plot.theme import FAINT, GREY, PALE, label
 
 _NAME_WIDTH = 28  # characters on each of a name's two lines
 _PITCH = 0.19  # inches from row to row
@@ -56,21 +56,39 @@ def named_rows(
 
 
 def intervals(
-    ax: Axes, at: Floats, rows: pd.DataFrame, value: str, colours: Any, filled: Any = None, **marks: Any
+    ax: Axes,
+    at: Floats,
+    rows: pd.DataFrame,
+    value: str,
+    colours: Any,
+    filled: Any = None,
+    size: float = 26,
+    **marks: Any,
 ) -> None:
     """A point at `value` on a line from `lower` to `upper`. By default it is hollow if that includes zero."""
     if filled is None:
         filled = ~(rows["lower"] * rows["upper"] <= 0)
     ax.hlines(at, rows["lower"], rows["upper"], colors=colours, linewidth=1.6)
     faces = np.where(filled, colours, "white").tolist()
-    ax.scatter(rows[value], at, 26, faces, edgecolors=colours, linewidths=1.1, zorder=3, **marks)
+    ax.scatter(rows[value], at, size, faces, edgecolors=colours, linewidths=1.1, zorder=3, **marks)
+
+
+def rules_between(ax: Axes, at: Floats) -> None:
+    """For rows that hold several marks: lines between the rows, in place of those through them."""
+    ax.grid(visible=False, axis="y")
+    for y in (at[1:] + at[:-1]) / 2:
+        ax.axhline(y, color=PALE, linewidth=0.6, zorder=0)
+
+
+def dot(colour: str) -> Line2D:
+    """A mark for a legend."""
+    return Line2D([], [], color=colour, marker="o", linestyle="")
 
 
 def colour_key(ax: Axes, colours: Mapping[str, str]) -> None:
     """A legend of dots, from each name to its colour."""
     if colours:
-        dots = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in colours.values()]
-        legend_below(ax, dots, [label(name, 24) for name in colours], ncols=2)
+        legend_below(ax, list(map(dot, colours.values())), [label(name, 24) for name in colours], ncols=2)
 
 
 def key_height(colours: Mapping[str, str]) -> float:
@@ -85,5 +103,5 @@ def of_mode(table: pd.DataFrame, mode: int) -> pd.DataFrame:
 
 
 def check_mode(mode: object, n_modes: int) -> None:
-    if mode not in range(1, n_modes + 1):
+    if not isinstance(mode, int | np.integer) or not 1 <= mode <= n_modes:
         raise DataError(f"mode is {mode!r}, but must be a whole number from 1 to {n_modes}.")

@@ -49,8 +49,9 @@ STYLE = LITERAL_TEXT | {
 
 
 def label(text: object, width: int = 30, lines: int = 1) -> str:
-    """A user's name for a tick, title or legend, on at most `lines` lines of `width` characters."""
+    """A user's name for a tick, title or legend, on at most `lines` lines of `width` usual letters."""
     printable = "".join(" " if unicodedata.category(c) in ("Cc", "Cs", "Cn") else c for c in str(text))
+    width = round(width / max(1, sum(map(_breadth, printable)) / (len(printable) or 1)))
     wrapped = textwrap.wrap(printable, width) or [""]
     rest = " ".join(printable.split())
     for line in wrapped[: lines - 1]:
@@ -58,15 +59,11 @@ def label(text: object, width: int = 30, lines: int = 1) -> str:
     if len(rest) > width:  # long names often differ only at their ends
         tail = width // 3
         rest = f"{rest[: width - tail - 1]}\N{HORIZONTAL ELLIPSIS}{rest[-tail:]}"
-    name = "\n".join([*wrapped[: lines - 1], rest]).rstrip()
-    # matplotlib leaves a name that starts with _ out of a legend.
-    return f"\N{ZERO WIDTH SPACE}{name}" if name.startswith("_") else name
+    return "\n".join([*wrapped[: lines - 1], rest]).rstrip()
 
 
-def __getattr__(name: str) -> Any:
-    """Until every caller imports these from `smcca.plot.figure`."""
-    if name not in ("panels", "svg_text", "use_theme"):
-        raise AttributeError(name)
-    from smcca.plot import figure
-
-    return getattr(figure, name, lambda: None)
+def _breadth(character: str) -> float:
+    """Roughly, in lower-case letters."""
+    if character in "MWmw@%" or unicodedata.east_asian_width(character) in "WF":
+        return 1.8
+    return 0.6 if character in " fijlrtI.,:;()" else 1.25 if character.isupper() else 1

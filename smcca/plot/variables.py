@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle
+from matplotlib.ticker import MaxNLocator
 
+from smcca.algebra import ratio
 from smcca.analysis.analysis import Analysis
 from smcca.arguments import check_count
 from smcca.arrays import Floats, Ints
 from smcca.errors import DataError
 from smcca.plot.callouts import call_out
 from smcca.plot.figure import panel, themed
-from smcca.plot.rows import colour_key, intervals, key_height, named_rows, of_mode
+from smcca.plot.rows import check_mode, colour_key, intervals, key_height, named_rows, of_mode
 from smcca.plot.sides import checked, side_title, two_sides
 from smcca.plot.theme import DIVERGING, GREY, PALE, PALETTE, label
 
@@ -91,7 +93,10 @@ def selection(analysis: Analysis, mode: int = 1, *, top: int | None = None, ax: 
     bars = ax.barh(at, rows["selected"], 0.65, color=rows["colour"].tolist())
     for bar, weight in zip(bars, rows["weight"], strict=True):
         bar.set_alpha(1 if weight else 0.3)
-    ax.set(xlim=(0, 1.02), xlabel=f"Share of draws selected, mode {mode}")
+    ax.set(
+        xlim=(0, 1.02),
+        xlabel=f"Share of draws selected, mode {mode}\nPale: not selected in the fit to everyone",
+    )
     return ax
 
 
@@ -157,7 +162,12 @@ def circle(
 
 @themed
 def heatmap(
-    analysis: Analysis, *, sides: Sequence[str] | None = None, top: int = 15, ax: Axes | None = None
+    analysis: Analysis,
+    mode: int | None = None,
+    *,
+    sides: Sequence[str] | None = None,
+    top: int = 15,
+    ax: Axes | None = None,
 ) -> Axes:
     """The correlations between two sides' variables, given the confounds, with like variables together.
 
@@ -166,6 +176,8 @@ def heatmap(
     Parameters
     ----------
     analysis : Analysis
+    mode : int, optional
+        To choose the variables and sets by this mode alone.
     sides : pair of str, optional
         For a multiset model, the sets in the rows and the columns: by default, the most closely linked.
     top : int
@@ -184,8 +196,11 @@ def heatmap(
     >>> figure = smcca.plot.heatmap(analysis)
     """
     check_count("top", top)
-    solution, pair = checked(analysis).model.solution, two_sides(analysis, sides)
-    weight = np.sum(solution.modes.cross_loadings**2, axis=1)
+    solution = checked(analysis, "test").model.solution
+    squares = solution.modes.cross_loadings**2
+    check_mode(1 if mode is None else mode, squares.shape[1])
+    pair = two_sides(analysis, sides, mode or 1)
+    weight = squares.sum(axis=1) if mode is None else squares[:, mode - 1]
     members = [np.flatnonzero(solution.side == side) for side in pair]
     chosen = [own[np.argsort(-weight[own], kind="stable")[:top]] for own in members]
     values = _correlations(analysis, *chosen)
@@ -197,7 +212,7 @@ def heatmap(
             (block, analysis.cohort.label(column)) for block, column in (variables[j] for j in own[order])
         ]
         names.append(
-            [label(name, 22) for name in _names(analysis, pd.DataFrame(rows, columns=["block", "label"]))]
+            [label(name, 28) for name in _names(analysis, pd.DataFrame(rows, columns=["block", "label"]))]
         )
     ax = panel(ax, 1.1 + 0.19 * max(len(names[0]), 5) + 0.068 * max(map(len, names[1])))
     _shade(ax, values[np.ix_(*orders)], "Correlation", aspect="auto")
@@ -230,7 +245,8 @@ def matrix(analysis: Analysis, block: str | None = None, mode: int = 1, *, ax: A
     >>> import numpy as np, smcca
     >>> from smcca.cohort.cohort import Origin
     >>> edges, traits = np.hsplit(np.random.default_rng(0).normal(size=(100, 8)), [6])
-    >>> cohort = smcca.Cohort({"edges": edges, "traits": traits}, origin=Origin(nodes={"edges": "ABCD"}))
+    >>> origin = Origin(nodes={"edges": ["A", "B", "C", "D"]})
+    >>> cohort = smcca.Cohort({"edges": edges, "traits": traits}, origin=origin)
     >>> analysis = smcca.analyse(cohort)
     >>> figure = smcca.plot.matrix(analysis)
     """
@@ -296,13 +312,13 @@ def _names(analysis: Any, rows: pd.DataFrame) -> list[str]:
 
 def _correlations(analysis: Analysis, rows: Ints, columns: Ints) -> Floats:
     """Of a few variables with a few others, by way of the axes that were analysed."""
-    layout, covariance = analysis.fitted.prepared.residuals.layout, analysis.fitted.estimate.for_report
+    layout, covariance = analysis.fitted.layout, analysis.fitted.estimate.for_report
     sd, values = np.sqrt(layout.variances(covariance)), []
     for column in columns:
         alone = np.zeros(len(sd))
         alone[column] = 1
         values.append(layout.widen(covariance @ layout.narrow(alone))[rows])
-    return np.transpose(values) / np.outer(sd[rows], sd[columns])
+    return ratio(np.transpose(values), np.outer(sd[rows], sd[columns]))
 
 
 def _clustered(values: Floats) -> Ints:
@@ -317,11 +333,11 @@ def _clustered(values: Floats) -> Ints:
 def _shade(ax: Axes, values: Floats, meaning: str, aspect: Literal["auto", "equal"]) -> None:
     """Cells coloured on a scale that is white at zero."""
     reach = np.nanmax(np.abs(values)) or 1
-    colours = mpl.colormaps[DIVERGING].with_extremes(bad=PALE)
+    colours = mpl.colormaps[DIVERGING].resampled(41).with_extremes(bad=PALE)
     smoothing = "none" if len(values) <= _MOST_PIXELS else "antialiased"
     image = ax.imshow(values, colours, vmin=-reach, vmax=reach, aspect=aspect, interpolation=smoothing)
-    bar = ax.figure.colorbar(image, ax=ax, location="top", label=meaning, shrink=0.8, pad=0.02, aspect=24)
-    bar.ax.locator_params(nbins=4, symmetric=True)
+    ticks = [t for t in MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(-reach, reach) if abs(t) <= reach]
+    bar = ax.figure.colorbar(image, ax=ax, location="top", label=meaning, shrink=0.8, pad=0.02, ticks=ticks)
     bar.ax.spines[:].set_visible(False)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)

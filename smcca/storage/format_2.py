@@ -17,6 +17,7 @@ from smcca.cohort.rank_normal import RankNormal
 from smcca.cohort.steps import BlockSteps, Steps
 from smcca.cohort.terms import Absent, Categories, Indicators, Linear, Product, Spline
 from smcca.models.base import Model, Solution
+from smcca.models.fingerprint import count_bins
 from smcca.models.modes import Modes
 from smcca.models.record import Record
 from smcca.models.scoring import Scorer
@@ -120,6 +121,11 @@ def read(stored: Document) -> Model:
         record=stored["record"] and _built(Record, stored["record"]),
         fingerprint=stored["fingerprint"],
     )
+    sketch = solution.fingerprint
+    if sketch is not None and (
+        sketch.dtype.kind != "i" or sketch.shape != (count_bins(solution.counts.overlap),)
+    ):
+        raise ValueError("The fingerprint is not that of so many participants.")
     return fitted_model(stored, solution)
 
 

@@ -21,6 +21,9 @@ class Settings(StudySpec, BaseSettings):
     def _has_a_model(self) -> Self:
         if self.model is None and self.example != "nhanes":
             raise ValueError("`model` is required: the model.npz of a cohort report with `save_model: true`.")
-        if self.sites:
-            raise ValueError("`sites` is for cross-validation, and nothing is fitted here. Remove it.")
+        for name in ("outcomes", "compare"):
+            if getattr(self, name):
+                raise ValueError(
+                    f"This notebook does not use `{name}`. Remove it, or use `notebook: cohort`."
+                )
         return self

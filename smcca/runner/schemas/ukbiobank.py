@@ -1,21 +1,16 @@
 """Settings of the ukbiobank notebook."""
 
 import math
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from smcca.data.spec import StudySpec
 from smcca.runner.schemas.choices import Count, Missing, ModelChoices, ScreenLimits, Share
 from smcca.runner.settings import BaseSettings, OneOrMore
 from smcca.simulation.variants import ALL_VARIANTS, split_variant
 
-if TYPE_CHECKING:
-    from smcca.models.base import Model
-
-ALPHA = 0.05
-
+_ALPHA = 0.05
 _MODEL = ModelChoices.model_fields
 
 
@@ -34,9 +29,14 @@ class Settings(StudySpec, BaseSettings):
     methods: OneOrMore[str] = Field(
         list(ALL_VARIANTS), description="Values of `missing` to compare, with or without `:complete-blocks`."
     )
-    n_splits: int = Field(10, ge=2, description="80/20 splits of each pair. The paper has 100.")
-    n_resamples: int = Field(999, ge=19, description="Sign flips for each pair's p-value.")
-    n_components: PositiveInt | None = Field(None, description="Modes of the multiset CCA. Default: 3.")
+    n_splits: int = Field(
+        10, ge=2, le=10_000, description="80/20 splits of each pair, to compare `methods`. The paper has 100."
+    )
+    n_resamples: int = Field(999, ge=19, le=1_000_000, description="Sign flips for each p-value.")
+    n_bootstrap: int = Field(
+        200, ge=0, le=100_000, description="Draws for the loadings' intervals; 0 for none."
+    )
+    n_components: Count | None = Field(None, description="Modes of the multiset CCA. Default: 3.")
     stability_pair: list[str] | None = Field(
         None,
         min_length=2,
@@ -49,11 +49,12 @@ class Settings(StudySpec, BaseSettings):
     def _consistent(self) -> Self:
         if len(self.blocks) < 2:
             raise ValueError("This notebook needs at least two `blocks`.")
-        if self.sites is not None:
-            raise ValueError(
-                "This notebook does not leave sites out. Remove `sites`, or use `notebook: cohort`."
-            )
-        if self.n_resamples < (least := round(math.comb(len(self.blocks), 2) / ALPHA) - 1):
+        for name in ("sites", "outcomes", "compare"):
+            if getattr(self, name):
+                raise ValueError(
+                    f"This notebook does not use `{name}`. Remove it, or use `notebook: cohort`."
+                )
+        if self.n_resamples < (least := round(math.comb(len(self.blocks), 2) / _ALPHA) - 1):
             raise ValueError(
                 f"With so many pairs, none could pass its test. Set `n_resamples` to {least} or more."
             )
@@ -62,14 +63,3 @@ class Settings(StudySpec, BaseSettings):
         if self.stability_pair and len(set(self.stability_pair) & self.blocks.keys()) < 2:
             raise ValueError(f"`stability_pair` must name two of the blocks: {', '.join(self.blocks)}.")
         return self
-
-    def compared(self) -> list[str]:
-        """The methods to compare, starting with the one that gives the results."""
-        return list(dict.fromkeys([self.missing, *self.methods]))
-
-    def unfitted(self, method: str, rank_normal: Collection[str]) -> "Model":
-        """The model, with one mode unless it is multiset."""
-        choices = self.model_dump(include={"missing", "missing_confounds", "screen", "n_pcs"})
-        choices["n_components"] = self.n_components if method == "multiset" else 1
-        choices["ridge"] = 0.0 if method == "pls" else self.ridge
-        return ModelChoices.model_validate(choices | {"method": method}).unfitted(rank_normal, self.seed)

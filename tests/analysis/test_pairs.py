@@ -6,18 +6,21 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from smcca.analysis.ukbiobank.pairs import analyse_pairs, fit_together, holm
-from smcca.data.load import load_study
+import smcca
+from smcca import plot
+from smcca.analysis.pairs import holm
 from smcca.data.synthetic import synthetic_export
 from smcca.runner.schemas.ukbiobank import Settings
 from smcca.sweep import Sweep
+from tests.examples import linked
+from tests.plot.reading import forest, text_faults
 
 BLOCKS = {
     "food": {"fields": [20614, 20676, 20687, 20715, 20718]},
     "nmr": {"fields": [23406, 23444, 23450, 23451, 23457]},
     "eyes": {"fields": [5084, 5085, 5086]},
 }
-QUICK = {"methods": ["mean"], "n_splits": 2, "n_resamples": 199}
+QUICK = {"methods": ["mean"], "n_splits": 2, "n_resamples": 199, "n_bootstrap": 10}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +31,7 @@ def export():
 
 
 def test_holm_equals_its_definition():
-    p = [0.04, 0.001, 0.9, 0.011, 0.011]
+    p = np.array([0.04, 0.001, 0.9, 0.011, 0.011])
     np.testing.assert_allclose(holm(p), [0.08, 0.005, 0.9, 0.044, 0.044])
 
 
@@ -46,20 +49,47 @@ def test_settings_that_cannot_work_are_refused(change, message):
         Settings.model_validate({"file": "unread.csv", "blocks": BLOCKS} | change)
 
 
-def test_sub_studies_that_never_meet_leave_the_other_pairs_standing(export, tmp_path):
-    apart = export.copy()
-    apart.loc[apart.filter(regex="^234").notna().any(axis=1), apart.filter(regex="^508").columns] = np.nan
-    apart.to_parquet(tmp_path / "export.parquet")
-    settings = Settings.model_validate({"file": tmp_path / "export.parquet", "blocks": BLOCKS} | QUICK)
-    study = load_study(settings)
+def test_sub_studies_that_never_meet_leave_the_other_pairs_standing():
+    x, y = linked(600)
+    pairs = smcca.analyse_pairs(
+        smcca.Cohort({"a": x, "b": y.iloc[:300, :2], "c": y.iloc[300:, 2:]}), n_bootstrap=0
+    )
+    assert list(pairs) == pairs.linked == [("a", "b"), ("a", "c")]
+    assert pairs.blocks == ["a", "b"]
+    assert "b with c was not analysed" in repr(pairs)
+    assert "must leave out c" in repr(pairs)
+    alone = smcca.analyse(pairs.cohort, "a", "c", smcca.CCA(1))
+    assert pairs.table.loc[("a", "c"), ["p", "r"]].tolist() == [
+        alone.test.p_values[0],
+        alone.strength["r"][1],
+    ]
+    with pytest.raises(smcca.DataError, match="not among the pairs"):
+        pairs["c", "b"]
 
-    pairs, (problem,) = analyse_pairs(study, settings, Sweep(1, progress=False))
-    together, (notice,) = fit_together(study, settings)
 
-    assert [pair.blocks for pair in pairs] == [("food", "nmr"), ("food", "eyes")]
-    assert problem.startswith("nmr with eyes was not analysed")
-    assert together.model.solution.sides == ("food", "nmr")
-    assert "leave out eyes" in notice
+def test_overlaps_that_would_give_away_a_small_count_are_rounded():
+    x, y = linked(304)
+    pairs = smcca.analyse_pairs(
+        smcca.Cohort({"a": x, "b": y.iloc[:, :2], "c": y.iloc[2:, 2:]}), n_bootstrap=0
+    )
+    assert repr(pairs).count("about 300") == 3
+    assert not re.search("30[24]\\b", repr(pairs).replace("0.30", ""))
+
+
+def test_the_figure_of_methods_draws_each_pairs_differences_without_overlap():
+    x, y = linked(300, 4, 4)
+    blocks = {
+        f"A sub-study with a long name, {name}": side[[name]].mask(side[[name]] > 1.5)
+        for side in (x, y)
+        for name in side.columns[:2]
+    }
+    pairs = smcca.analyse_pairs(smcca.Cohort(blocks), n_resamples=199, n_bootstrap=0)
+    comparisons = pairs.compare_methods(["mean", "softimpute:complete-blocks"], 2, Sweep(1, progress=False))
+    figure = plot.methods_by_pair(comparisons)
+    drawn, table = forest(figure.axes[0]), comparisons.table.drop("shrunk-em", level="method")
+    np.testing.assert_allclose(drawn[["x", "lower", "upper"]], table[["difference", "lower", "upper"]])
+    assert drawn["name"].tolist() == table.index.get_level_values("method").tolist()
+    assert text_faults(figure) == []
 
 
 def test_a_report_on_an_export_finds_the_planted_link_and_names_nobody(smcca_command, export, tmp_path):
