@@ -39,13 +39,16 @@ class Column:
     cells: pa.Array
     rows: Ints
     mark: str = "."
+    plain_numbers: Floats | None = None  # from `cast`, for one call of `parse`, whose caller may alter them
 
     def place(self, i: int) -> str:
         return f"{self.file}, column {self.name!r}, row {self.rows[i]}"
 
     def take(self, at: Ints) -> "Column":
         """These cells, and an empty one for each -1."""
-        return replace(self, cells=self.cells.take(pa.array(at, mask=at < 0)), rows=self.rows[at])
+        return replace(
+            self, plain_numbers=None, cells=self.cells.take(pa.array(at, mask=at < 0)), rows=self.rows[at]
+        )
 
     def strings(self) -> pa.Array:
         """The cells without padding, and null where missing. A list is written as a|b."""
@@ -88,9 +91,13 @@ class Column:
         given = pc.not_equal(answers, "")
         return np.asarray(pc.list_parent_indices(lists).filter(given)), answers.filter(given)
 
+    def cast(self) -> "Column":
+        """With the slow part of `parse` done, which any thread may do."""
+        return replace(self, plain_numbers=_without_parsing(self.cells, self.mark))
+
     def parse(self) -> tuple[Floats, dict[str, Ints]]:
         """The finite numbers, with NaN elsewhere; and where each other spelling stands, but blanks."""
-        values = _without_parsing(self.cells, self.mark)
+        values = _without_parsing(self.cells, self.mark) if self.plain_numbers is None else self.plain_numbers
         if values is not None and not np.isinf(values).any():
             return values, {}
         encoded = self.strings().dictionary_encode(null_encoding="encode")

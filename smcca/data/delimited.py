@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import ChainMap
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from statistics import mode
+from threading import Lock
 
 import charset_normalizer
 import numpy as np
@@ -30,9 +32,12 @@ _SAMPLE_ROWS = 100
 _WIDE_ROW = 20_000  # characters: a few such rows show the layout
 _CHUNK_BYTES = 2**24
 _CHUNK_BYTES_PER_COLUMN = 2**13  # each chunk costs an array for each column that is read
-_CHUNKS_AT_ONCE = 4
+_CHUNKS_AT_ONCE = 16
 _LINES_IN_A_CELL = 200
 _COMPRESSION_RATIO = 20  # generous: it only decides whether rows are counted before they are read
+
+# A chunk's cells, their rows' numbers in it, its count of rows, and its first faulty row with the reason.
+_Parsed = tuple[pa.Table, Ints, int, tuple[int, str] | None]
 
 
 @dataclass(frozen=True)
@@ -148,13 +153,20 @@ def _utf8(path: Path, encoding: str) -> pa.NativeFile:
 
 
 def _read(layout: _Layout, positions: list[int]) -> Cells:
-    """pyarrow is handed a few chunks at a time: given a whole file, it holds all of it in memory."""
+    """pyarrow is handed a chunk at a time: given a whole file, it holds all of it in memory."""
     _refuse_if_large(layout, len(positions))
-    chunks = _chunks(layout, min(max(_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN * len(positions)), 2**29))
+    size = min(max(_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN * len(positions)), 2**29)
+    chunks, reading = enumerate(_chunks(layout, size)), Lock()
+
+    def parse_next(_: int) -> dict[int, _Parsed]:
+        with reading:  # one thread reads while the others split
+            taken = list(islice(chunks, 1))
+        return {i: _parse(layout, positions, text) for i, text in taken}
+
     tables, numbers, seen = [], [], layout.skip
     try:
-        while group := list(islice(chunks, _CHUNKS_AT_ONCE)):
-            for table, rows, count, fault in thread_map(partial(_parse, layout, positions), group):
+        while group := ChainMap(*thread_map(parse_next, range(_CHUNKS_AT_ONCE))):
+            for _, (table, rows, count, fault) in sorted(group.items()):
                 if fault:
                     raise DataError(f"{layout.path.name}, row {seen + fault[0]}{fault[1]}")
                 tables.append(table)
@@ -200,8 +212,7 @@ def _count(text: bytes, byte: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte))) if byte in text else 0
 
 
-def _parse(layout: _Layout, positions: list[int], text: bytes) -> tuple[pa.Table, Ints, int, tuple | None]:
-    """A chunk's cells, their rows' numbers in it, its count of rows, and its first faulty row and why."""
+def _parse(layout: _Layout, positions: list[int], text: bytes) -> _Parsed:
     text = _single_spaced(text) if layout.delimiter == " " else text
     odd: list[pyarrow.csv.InvalidRow] = []
     table = _split_rows(layout, text, layout.width, positions, odd.append)

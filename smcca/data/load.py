@@ -1,7 +1,7 @@
 """From a params file's account of a study to a Cohort. Each file is read once, whoever asks for it."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +14,7 @@ from smcca.arrays import Floats
 from smcca.cohort.cohort import Cohort, Origin
 from smcca.cohort.misleading import MEASURED, is_identifier
 from smcca.data import nhanes, synthetic
+from smcca.data.cells import Column
 from smcca.data.confounds import white_british, with_terms
 from smcca.data.filters import Filters
 from smcca.data.keyed import Rows
@@ -31,12 +32,15 @@ from smcca.data.variables import Decoder
 from smcca.errors import DataError
 from smcca.progress import progress
 from smcca.settings.files import read_part
+from smcca.threads import thread_map
 
 Table = TypeVar("Table", pd.DataFrame, pd.Series)
 
 _BOOKKEEPING = re.compile(r"Unnamed: [\d.]+|\.\.\.\d+|#?[FI]ID")  # of pandas, R and PLINK
 _ROW_NAMES = re.compile(r"X(\.\d+)?|V1|index|level_0")  # which measurements are called too
 _FEWEST_LEVELS_OF_AN_ID = 20
+_COLUMNS_AT_ONCE = 64
+_TALL = 5_000  # rows that make a column worth a thread
 
 
 def load_study(study: StudySpec | Path | str) -> Cohort:
@@ -148,11 +152,11 @@ class _Loader:
         numbers = np.empty((len(part.variables), len(rows.ids)))
         numeric: list[str] = []
         order = []
-        for name, variables in progress(part.variables.items(), f"Checking {part.short}"):
+        for (name, variables), columns in progress(
+            _with_columns(part, rows), f"Checking {part.short}", len(numbers)
+        ):
             label = variables[0].label if name == variables[0].name or part.name != "confounds" else ""
-            values = (
-                made[name].to_numpy() if name in made else decoder.read(variables[0], rows.columns(variables))
-            )
+            values = made[name].to_numpy() if name in made else decoder.read(variables[0], columns)
             if isinstance(values, pd.DataFrame):
                 made |= {f"{name}={answer}": values[answer].set_axis(rows.ids) for answer in values}
                 self.labels |= {f"{name}={answer}": f"{label or name}: {answer}" for answer in values}
@@ -225,6 +229,15 @@ class _Loader:
         names = [name for table in tables if table is not None for name in table] if given else []
         names += [name for part in self.parts.values() for name in part.variables] if given else []
         return labels | {name: given[plain(name)] for name in names if plain(name) in given}
+
+
+def _with_columns(part: Part, rows: Rows) -> Iterator[tuple[tuple[str, list[Variable]], list[Column]]]:
+    """Each variable with its columns, of which threads turn a few at a time into numbers."""
+    items = list(part.variables.items())
+    for start in range(0, len(items), _COLUMNS_AT_ONCE):
+        some = items[start : start + _COLUMNS_AT_ONCE]
+        cast = thread_map(lambda item: [c.cast() for c in rows.columns(item[1])], some, len(rows.ids) > _TALL)
+        yield from zip(some, list(cast), strict=True)
 
 
 def _are_whole_numbers(ids: pd.Index) -> bool:

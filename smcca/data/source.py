@@ -52,7 +52,7 @@ def check_size(n_rows: int, n_columns: int) -> None:
 
 def plain(name: str) -> str:
     """A name without the case, padding and Unicode form that differ between a file and what people type."""
-    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
+    return " ".join((name if name.isascii() else unicodedata.normalize("NFKC", name)).split()).casefold()
 
 
 def as_number(text: str) -> float | None:

@@ -20,7 +20,7 @@ _SPELLINGS = [
         r"p(\d+)_i(\d+)(?:_a(\d+))?",  # Table Exporter
     )
 ]
-_BARE_NUMBER = re.compile(r"p(\d+)()(?:_a(\d+))?")
+_BARE_NUMBER = re.compile(r"p(\d+)(?:_i(\d+))?(?:_a(\d+))?")
 _TITLE = re.compile(r"(.+?)(?: \| instance (\d+))?(?: \| array (\d+))?")
 _MIN_BARE_TITLES = 5
 
@@ -42,7 +42,7 @@ def parse_name(name: str, bare: bool = True) -> list[FieldColumn]:
     name = plain(name)
     for spelling in [*_SPELLINGS, _BARE_NUMBER] if bare else _SPELLINGS:
         if found := spelling.fullmatch(name):
-            return [FieldColumn(*(int(part or 0) for part in found.groups()))]
+            return [FieldColumn(*map(int, found.groups("0")))]
     if (bare or " | instance " in name) and (found := _TITLE.fullmatch(name)):
         instance, array = int(found[2] or 0), int(found[3] or 0)
         return [FieldColumn(field, instance, array) for field in fields_by_title().get(found[1], [])]
