@@ -13,7 +13,10 @@ import psutil
 
 from smcca.runner.results import RESULTS_FILE, file_hash, read_results
 from smcca.runner.signals import signals_deferred
+from smcca.words import series
 from smcca.writing import move_over
+
+SCORES = "tables/scores.csv"
 
 
 def files_in(folder: Path) -> list[str]:
@@ -54,13 +57,18 @@ def participant_data_left(target: Path, draft: Path) -> list[str]:
     """The tables of participants from earlier runs that will stay, as they were edited, renamed or copied."""
     old, ours = read_results(target) or {}, _replaceable(target, draft)
     known = old.get("participant_files", [])
-    hashes = {old.get("files", {}).get(name) for name in ["tables/scores.csv", *known]}
+    hashes = {old.get("files", {}).get(name) for name in [SCORES, *known]}
     return [
         name
         for name in files_in(target)
         if name not in ours
+        and not name.endswith(".svg")
         and (name in known or "scores" in Path(name).name or _is_copy(target / name, hashes))
     ]
+
+
+def left_behind(names: list[str]) -> str:
+    return f"This folder holds participants' data from an earlier run, in {series(names, 5)}."
 
 
 def publish(draft: Path, target: Path) -> None:

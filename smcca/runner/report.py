@@ -19,7 +19,8 @@ import yaml
 from smcca.display import Captioned, Digits, Paragraph, Shown, html_text, masked
 from smcca.errors import DataError
 from smcca.progress import working
-from smcca.runner.parameters_cell import read_cells, resolve
+from smcca.runner.folder import SCORES, left_behind
+from smcca.runner.parameters_cell import RUN_VARIABLES, read_cells, resolve
 from smcca.runner.results import file_hash, json_ready, package_versions, write_results
 from smcca.runner.settings import BaseSettings
 from smcca.runner.spreadsheet import csv_text
@@ -27,6 +28,7 @@ from smcca.runner.withholding import withheld
 from smcca.settings.files import schema_of
 from smcca.settings.validation import map_paths, paths_in, validate
 from smcca.sweep import Sweep
+from smcca.words import series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -93,6 +95,8 @@ class Report:
             self.add_input(path)
         if "get_ipython" in caller:
             self._listen(caller["get_ipython"]())
+        if cell.get("params") and not injected and (unused := [k for k in cell if k not in RUN_VARIABLES]):
+            self.say(f"The settings are those of `params`. The cell's {series(unused, 3)} went unused.")
 
     def show(self, result: Shown, volatile: bool = False) -> None:
         """Show a result's paragraphs and tables, and write each named table to tables/NAME.csv."""
@@ -214,6 +218,8 @@ class Report:
 
     def finish(self) -> None:
         """End every notebook with this. It shows what the run was made from, and writes results.json."""
+        if self._folder and (self._folder / SCORES).exists() and "participant_files" not in self._results:
+            self.notice(left_behind([SCORES]))
         params = map_paths(self.settings.model_dump(by_alias=True), lambda path: path.name)
         inputs: dict[str, str] = {}
         for path, digest in self._hashes.items():

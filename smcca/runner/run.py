@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from smcca.errors import DataError
-from smcca.runner.folder import alone_in, draft_for, fingerprints, participant_data_left, publish
+from smcca.runner.folder import alone_in, draft_for, fingerprints, left_behind, participant_data_left, publish
 from smcca.runner.kernel import Kernel, running_kernel
 from smcca.runner.params import Run
 from smcca.runner.results import file_hash, read_results, write_results
@@ -16,7 +16,6 @@ from smcca.runner.terminal import tell
 from smcca.runner.withholding import shareable_cell
 from smcca.settings.files import shipped_folder
 from smcca.settings.validation import paths_in
-from smcca.words import series
 
 REPORT_FILE = "report.html"
 
@@ -88,10 +87,7 @@ def _announce(left: list[str], results: dict[str, Any]) -> list[str]:
     """Add a notice of participants' data that earlier runs left, and return it."""
     if not left:
         return []
-    notice = (
-        f"This folder still holds participants' IDs and scores from an earlier run ({series(left, 5)}). "
-        "Treat it as participant data."
-    )
+    notice = left_behind(left)
     tell(f"  Notice: {notice}")
     results["notices"].append(notice)
     results["participant_files"] = [*results.get("participant_files", []), *left]

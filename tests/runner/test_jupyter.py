@@ -128,6 +128,12 @@ def test_settings_come_from_the_parameters_cell_alone(lab):
     assert seed_after(lab, "params = None\nseed = 1\ntitle = 'A'", "seed = 2\ntitle = 'A'") == "2"
 
 
+def test_a_params_file_takes_the_place_of_the_cell_and_says_so(lab, tmp_path):
+    (tmp_path / "mine.yaml").write_text("seed: 4")
+    shown = seed_after(lab, f"params = {str(tmp_path / 'mine.yaml')!r}\nseed = 5")
+    assert shown.endswith("seed went unused.</p>4")
+
+
 def test_a_rerun_cell_replaces_what_it_said(lab, tmp_path):
     seed_after(lab, f"params = None\nreport_folder = {str(tmp_path)!r}")
     for value in (1, 2):

@@ -123,6 +123,20 @@ def test_results_are_strict_json_and_hold_each_notice_once(tmp_path):
     assert results["inputs"]["input"].startswith("sha256:ba7816bf")  # FIPS 180's "abc"
 
 
+def test_scores_are_announced_when_written_and_when_left_and_not_claimed_without_a_folder(tmp_path, shown):
+    scores = pd.DataFrame({"X_1": [0.5]}, index=pd.Index([7], name="id"))
+    Report(seed=0).save_participants("scores", scores)
+    assert "not written" in shown[-1]["text/plain"]
+    for wanted in ("holds participants' IDs", "from an earlier run"):
+        report = Report(report_folder=tmp_path)
+        if not any(tmp_path.iterdir()):
+            report.save_participants("scores", scores)
+        report.finish()
+        (notice,) = json.loads((tmp_path / "results.json").read_text())["notices"]
+        assert wanted in notice
+    assert csv_rows(tmp_path / "tables/scores.csv") == [["id", "X_1"], ["7", "0.5"]]
+
+
 def test_without_a_folder_nothing_is_written(tmp_path, monkeypatch, shown):
     monkeypatch.chdir(tmp_path)
     report = Report(seed=0)

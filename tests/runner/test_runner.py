@@ -87,6 +87,16 @@ def test_the_index_links_and_compares_and_quotes_no_error(batch, folder):
     assert "<b>" not in index
 
 
+def test_a_rerun_announces_edited_scores_on_the_page(tmp_path, capsys):
+    (tmp_path / "tiny.yaml").write_text(f"notebook_file: {TINY}")
+    arguments = [str(tmp_path / "tiny.yaml")], [], [], Workplace(tmp_path)
+    assert make_reports(*arguments) == 0
+    (tmp_path / "tiny/tables/scores.csv").write_text("id,X_1")
+    assert make_reports(*arguments) == 0
+    assert "earlier run, in tables/scores.csv" in (tmp_path / "tiny/report.html").read_text("utf-8")
+    assert "earlier run, in tables/scores.csv" in capsys.readouterr().err
+
+
 def test_a_users_own_index_is_left_alone(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "tiny")
     (tmp_path / "index.html").write_text("mine")
