@@ -97,13 +97,15 @@ def _large(patterns: Sequence[Pattern]) -> bool:
 
 
 def _typical_values(block: Block, columns: Ints) -> Floats:
-    """The first observed value of each column."""
+    """Near each column's mean. A site that never measured a block is left with this."""
     rows = block.source[block.source >= 0]
-    glance = block.values[np.ix_(rows[:32], columns)]
-    typical = glance[np.argmax(np.isfinite(glance), axis=0), np.arange(len(columns))]
+    glance = block.values[rows[:: max(len(rows) // 32, 1)]][:, columns]
+    seen = np.isfinite(glance)
+    with np.errstate(invalid="ignore"):
+        typical = glance.sum(axis=0, where=seen) / seen.sum(axis=0)
     for i in np.flatnonzero(~np.isfinite(typical)):
         column = block.values[rows, columns[i]]
-        typical[i] = next(iter(column[np.isfinite(column)]), 0.0)
+        typical[i] = column[np.isfinite(column)].sum() / max(np.isfinite(column).sum(), 1)
     return typical
 
 

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from smcca.arrays import Floats
-from smcca.covariance.likelihood import Likelihood, Point
+from smcca.covariance.information import Point
+from smcca.covariance.likelihood import Likelihood
 from smcca.progress import working
 
 MAX_ITERATIONS = 1_000

@@ -14,9 +14,10 @@ from smcca.covariance.conditional import Gaussian, given_design
 from smcca.covariance.dense import product, symmetric_product
 from smcca.covariance.em import maximum_of
 from smcca.covariance.estimate import Fit
-from smcca.covariance.likelihood import Likelihood, Point, Slope
+from smcca.covariance.information import Point, Slope
+from smcca.covariance.likelihood import Likelihood
 from smcca.covariance.moments import Moments
-from smcca.covariance.shrunk import link_tolerance
+from smcca.covariance.shrunk import link_tolerance, regulariser_for
 
 _MOST_ITERATIONS = 50
 
@@ -60,7 +61,7 @@ def constrained_fit(
     rest = [np.linalg.qr(own, mode="complete").Q[:, own.shape[1] :] for own in loadings]
     if sum(basis.shape[1] > 0 for basis in rest) < 2:
         return likeliest
-    likelihood = _Constrained(moments, block, unrelated.regularised)
+    likelihood = _Constrained(moments, block, regulariser_for(moments, block, unrelated))
     likelihood.constrain(likeliest.regularised, rest)
     start = likelihood.allowed(likeliest.regularised)
     return maximum_of(likelihood, start, 2 * link_tolerance(side), _MOST_ITERATIONS)

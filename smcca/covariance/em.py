@@ -12,7 +12,7 @@ from smcca.cohort.checks import MIN_TOGETHER
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.ascent import MAX_ITERATIONS, ascend
 from smcca.covariance.estimate import Estimate, Fit
-from smcca.covariance.likelihood import REGULARISING_ROWS, Likelihood
+from smcca.covariance.likelihood import REGULARISING_ROWS, Likelihood, Prior
 from smcca.covariance.moments import Moments, block_counts, mean_filled_moments, pattern_moments
 from smcca.display import count_text
 from smcca.errors import DataError
@@ -26,22 +26,17 @@ def maximise(
     block: Ints,
     *,
     regulariser: Floats | None = None,
-    prior: tuple[Floats, Sequence[float]] | None = None,
+    prior: Prior | None = None,
     start: Floats | None = None,
     tolerance: float = _TOLERANCE,
     max_iter: int = MAX_ITERATIONS,
 ) -> Fit:
     """Run EM, where anything is missing. `regulariser` and `prior` are as in Likelihood."""
     check_count("max_iter", max_iter)
-    if nothing_missing(moments, len(block)):
+    if prior is None and nothing_missing(moments, len(block)):
         products, n = np.asarray(sum(part.products for part in moments)), sum(part.n for part in moments)
-        if prior is not None:
-            products, n = products + sum(prior[1]) * prior[0], n + sum(prior[1])
-        if regulariser is None:
-            return Fit(len(block), products / n, products / n)
-        return Fit(
-            len(block), products / n, (products + REGULARISING_ROWS * regulariser) / (n + REGULARISING_ROWS)
-        )
+        regularised = products if regulariser is None else products + regulariser
+        return Fit(len(block), products / n, regularised / regularised[len(block), len(block)])
     start = _first_guess(moments, len(block), regulariser) if start is None else start
     return maximum_of(Likelihood(moments, block, regulariser, prior), start, tolerance, max_iter)
 
@@ -67,8 +62,8 @@ def nothing_missing(moments: Sequence[Moments], p: int) -> bool:
 def _first_guess(moments: Sequence[Moments], p: int, regulariser: Floats | None) -> Floats:
     """The products with zero for all that is missing, rescaled to each variable's own variance."""
     size = p + moments[0].q
-    total = np.zeros((size, size)) if regulariser is None else REGULARISING_ROWS * regulariser
-    counts = np.full(size, 0.0 if regulariser is None else REGULARISING_ROWS)
+    total = np.zeros((size, size)) if regulariser is None else regulariser.copy()
+    counts = np.full(size, total[p, p])
     for part in moments:
         at = part.known(p)
         total[np.ix_(at, at)] += part.products
@@ -95,7 +90,7 @@ def block_em(moments: Sequence[Moments], block: Ints, max_iter: int = MAX_ITERAT
     if not unbounded_pair(moments, block, spare=MIN_TOGETHER - 1):
         return maximise(moments, block, max_iter=max_iter).estimate()
     # The top is then almost flat in directions that no data informs, so the tolerance is for each entry.
-    identity, tolerance = np.eye(len(block) + 1), _TOLERANCE * len(block)
+    identity, tolerance = REGULARISING_ROWS * np.eye(len(block) + 1), _TOLERANCE * len(block)
     return maximise(moments, block, regulariser=identity, tolerance=tolerance, max_iter=max_iter).estimate()
 
 

@@ -5,7 +5,8 @@ from functools import cached_property
 
 from smcca.arrays import Floats
 from smcca.covariance.conditional import given_design
-from smcca.covariance.likelihood import Likelihood, Point
+from smcca.covariance.information import Point
+from smcca.covariance.likelihood import Likelihood
 
 
 @dataclass(frozen=True)

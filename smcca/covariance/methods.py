@@ -39,15 +39,14 @@ class Method:
 METHODS = {
     "shrunk-em": Method(
         shrunk_em,
-        "expectation-maximisation (EM) over absent blocks and scattered cells, with an empirical Bayes prior "
-        "that shrinks the link between the sides",
+        "expectation-maximisation (EM), with an empirical Bayes prior that shrinks the link between the sides",
         "Dempster et al. 1977",
         likelihood=True,
         wide_fill="low-rank",
     ),
     "exact-em": Method(
         exact_em,
-        "maximum likelihood, with expectation-maximisation (EM) over absent blocks and scattered cells",
+        "maximum likelihood, with expectation-maximisation (EM)",
         "Dempster et al. 1977",
         likelihood=True,
     ),

@@ -123,14 +123,16 @@ class Moments:
             log_determinant += part_determinant
         return self.products + update + update.T, log_determinant
 
-    def filled_products(self, precision: Floats) -> Floats:
-        """The products with conditional means in the gaps, and nothing for their uncertainty."""
+    def filled_products(self, precision: Floats) -> tuple[Floats, Floats]:
+        """The products with conditional means in the gaps, and the summed conditional covariances."""
 
         def step(chunk: Rows) -> Floats:
-            filled = chunk.weighted(chunk.filled(precision))
-            return filled.T @ filled
+            half = np.zeros(precision.shape)
+            filled = chunk.weighted(chunk.filled(precision, half))
+            return np.array([filled.T @ filled, half + half.T])
 
-        return np.asarray(sum(thread_map(step, self.rows)))
+        products, uncertainty = np.asarray(sum(thread_map(step, self.rows)))
+        return products, uncertainty
 
     def within(self, where: slice) -> "Moments":
         """The same participants on these axes alone, numbered from 0."""

@@ -17,9 +17,10 @@ from smcca.cohort.layout import side_slices
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.ascent import MAX_ITERATIONS
 from smcca.covariance.conditional import Conditional, Gaussian, given_design, joint_moment
-from smcca.covariance.dense import add_at
-from smcca.covariance.em import maximise, nothing_missing
+from smcca.covariance.dense import add_at, take
+from smcca.covariance.em import maximise, nothing_missing, unbounded_pair
 from smcca.covariance.estimate import Estimate, Fit
+from smcca.covariance.likelihood import REGULARISING_ROWS, Prior
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
 
 TOLERANCE = 0.05  # standard errors: the root mean square, over entries, of the last step
@@ -38,13 +39,8 @@ def shrunk_block_em(
         # The prior would only rescale the cross-covariance.
         return maximise(moments, block, max_iter=max_iter).estimate()
     unrelated = unrelated_fit(moments, block, side, max_iter)
-    links = [side[part.columns[0]] != side[part.columns[-1]] for part in moments]
-    overlap = [part for part, linking in zip(moments, links, strict=True) if linking]
-    share = _imagined_share(overlap, block, side, unrelated.regularised)
-    rows = [
-        share * _fewest_together(part, block) * linking for part, linking in zip(moments, links, strict=True)
-    ]
-    shrunk = linked_fit(moments, block, side, unrelated, None, (unrelated.moment, rows), max_iter)
+    prior, share = _prior(moments, block, side, unrelated.regularised)
+    shrunk = linked_fit(moments, block, side, unrelated, None, prior, max_iter)
     plain = linked_fit(moments, block, side, unrelated, shrunk.regularised, max_iter=max_iter)
     fits = [unrelated, shrunk, plain]
     return Estimate(
@@ -67,7 +63,7 @@ def unrelated_fit(moments: Sequence[Moments], block: Ints, side: Ints, max_iter:
     fits = []
     for where in side_slices(side):
         own, p = merged(part.within(where) for part in moments), where.stop - where.start
-        identity = np.eye(p + moments[0].q)
+        identity = REGULARISING_ROWS * np.eye(p + moments[0].q)
         fits.append(
             maximise(own, block[where], regulariser=identity, tolerance=TOLERANCE * p, max_iter=max_iter)
         )
@@ -93,14 +89,14 @@ def linked_fit(
     side: Ints,
     unrelated: Fit,
     start: Floats | None = None,
-    prior: tuple[Floats, Sequence[float]] | None = None,
+    prior: Prior | None = None,
     max_iter: int = MAX_ITERATIONS,
 ) -> Fit:
     """The best fit of all sides together, regularised toward the one in which they are unrelated."""
     return maximise(
         moments,
         block,
-        regulariser=unrelated.regularised,
+        regulariser=regulariser_for(moments, block, unrelated),
         prior=prior,
         start=unrelated.regularised if start is None else start,
         tolerance=link_tolerance(side),
@@ -108,18 +104,64 @@ def linked_fit(
     )
 
 
+def regulariser_for(moments: Sequence[Moments], block: Ints, unrelated: Fit) -> Floats:
+    """Rows without a link. They bias it, the more so under selection, so plenty of real rows get just one."""
+    scarce = unbounded_pair(moments, block, spare=2 * len(block))
+    return (REGULARISING_ROWS if scarce else 1) * unrelated.regularised
+
+
 def link_tolerance(side: Ints) -> float:
     return TOLERANCE * float(sum(a * b for a, b in combinations(np.bincount(side), 2))) ** 0.5
 
 
-def _fewest_together(part: Moments, block: Ints) -> float:
-    """Imagined rows have all of a pattern's columns, and must not swamp a pair that few there have."""
-    if part.together is None:
-        return part.n
-    return float(part.together[part.together > 0].min())
+def _prior(moments: Sequence[Moments], block: Ints, side: Ints, unrelated: Floats) -> tuple[Prior, float]:
+    """Each pattern's imagined rows, and how many there are for each real one."""
+    whole, p, filled = Gaussian.of(unrelated), len(block), np.zeros(unrelated.shape)
+    unlinked: dict[int, Floats] = {}
+    for i, part in enumerate(moments):
+        own = side[part.columns]
+        if own[0] == own[-1]:
+            continue
+        given = Conditional(whole, part.known(p))
+        products, uncertainty = (
+            part.filled_products(given.precision) if part.has_gaps else (part.products, 0.0)
+        )
+        for piece in given.completed(products, 0):
+            add_at(filled, *piece)
+        unlinked[i] = _selected_like(products + uncertainty, take(unrelated, given.known, given.known), own)
+    share = _imagined_share(
+        [moments[i] for i in unlinked], block, side, given_design(filled / filled[p, p], p)[0]
+    )
+    prior: list[tuple[float, Floats | float]] = [(0.0, 0.0)] * len(moments)
+    for i, moment in unlinked.items():
+        # They have all of a pattern's columns, and must not swamp a pair of blocks that few there have.
+        together = moments[i].together
+        rows = share * (moments[i].n if together is None else together[together > 0].min())
+        prior[i] = rows, rows * moment
+    return prior, share
 
 
-def _imagined_share(overlap: Sequence[Moments], block: Ints, side: Ints, unrelated: Floats) -> float:
+def _selected_like(products: Floats, unrelated: Floats, side: Ints) -> Floats:
+    """The second moment of unrelated sides, in people selected as these were.
+
+    Rows like the whole cohort's would outweigh the real ones where those were selected, as when only the top
+    of X is recalled for Y. So they take the real rows' means, and their variance along the shift in those.
+    """
+    p, n = len(side), products[len(side), len(side)]
+    trust = n**2 / (n**2 + (5 * (len(products) - p)) ** 2)  # a few rows cannot show the design's effects
+    moment = trust * products / n + (1 - trust) * unrelated
+    (covariance, usual), (own, effects) = given_design(unrelated, p), given_design(moment, p)
+    shift = moment[p, p:] @ (effects - usual)
+    for s in side_slices(side - side[0]):
+        index = np.linalg.solve(covariance[s, s], shift[s])
+        if (variance := index @ shift[s]) > 1e-12:
+            covariance[s, s] += (
+                np.outer(shift[s], shift[s]) * (index @ own[s, s] @ index / variance - 1) / variance
+            )
+    return joint_moment(covariance, effects, moment[p:, p:])
+
+
+def _imagined_share(overlap: Sequence[Moments], block: Ints, side: Ints, covariance: Floats) -> float:
     """Imagined rows for each real one, nu / m, by empirical Bayes.
 
     With nu imagined rows, each whitened cross-covariance has prior variance 1 / nu, and is observed with
@@ -130,7 +172,6 @@ def _imagined_share(overlap: Sequence[Moments], block: Ints, side: Ints, unrelat
     counts, widths, slices = _side_counts(overlap, block, side), np.bincount(side), side_slices(side)
     # A side with as many variables as rows fits any other perfectly, which says nothing of the link.
     pairs = [(a, b) for a, b in combinations(range(len(slices)), 2) if widths[[a, b]].max() < counts[a, b]]
-    covariance = _filled_covariance(overlap, len(side), unrelated) if pairs else unrelated
     bases = {s: whitener(covariance[slices[s], slices[s]]) for s in set(chain(*pairs))}
     signal = cells = strongest = 0.0
     for a, b in pairs:
@@ -152,18 +193,6 @@ def _side_counts(overlap: Sequence[Moments], block: Ints, side: Ints) -> Floats:
         return np.full((2, 2), sum(part.n for part in overlap))
     first = block[[where.start for where in side_slices(side)]]
     return np.maximum.reduceat(np.maximum.reduceat(block_counts(overlap, block), first), first, axis=1)
-
-
-def _filled_covariance(moments: Sequence[Moments], p: int, unrelated: Floats) -> Floats:
-    """The covariance of these participants, with each side filled from itself and the confounds."""
-    whole, total = Gaussian.of(unrelated), np.zeros(unrelated.shape)
-    for part in moments:
-        given = Conditional(whole, part.known(p))
-        for piece in given.completed(
-            part.filled_products(given.precision) if part.has_gaps else part.products, 0
-        ):
-            add_at(total, *piece)
-    return given_design(total / total[p, p], p)[0]
 
 
 def _beyond_noise(whitened: Floats, rows: float) -> float:

@@ -15,7 +15,7 @@ from smcca.cohort.folds import deal
 from smcca.cohort.patterns import members
 from smcca.covariance.conditional import Conditional
 from smcca.covariance.dense import add_at, product, symmetric_product
-from smcca.covariance.likelihood import Slope
+from smcca.covariance.information import Slope
 from smcca.covariance.moments import Moments, Rows
 from smcca.inference.fitted import Fitted
 from smcca.progress import progress

@@ -127,7 +127,7 @@ def test_the_constrained_fit_is_the_maximum_that_a_general_optimiser_finds():
             - np.outer(mean, steady[4, :4])
             + np.outer(mean, mean)
         )
-        total = 10 * (np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, spread)))
+        total = np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, spread))
         for seen in np.unique(~np.isnan(rows), axis=0):
             own, part = (
                 rows[(~np.isnan(rows) == seen).all(axis=1)][:, seen] - mean[seen],
@@ -154,7 +154,11 @@ def test_imagined_rows_match_textbook_em_with_those_rows_added():
     moments = pattern_moments(data)
     belief = np.diag([1.0, 2, 1, 0.5, 1, 1])
     counts = [40.0 * (len(part.columns) > 2) for part in moments]
-    fit = maximise(moments, data.block, prior=(belief, counts))
+    fit = maximise(
+        moments,
+        data.block,
+        prior=[(n, n * belief[np.ix_(k.known(5), k.known(5))]) for n, k in zip(counts, moments, strict=True)],
+    )
 
     imagined = [
         (
