@@ -39,7 +39,7 @@ class Method:
 METHODS = {
     "shrunk-em": Method(
         shrunk_em,
-        "expectation-maximisation (EM), with an empirical Bayes prior that shrinks the link between the sides",
+        "expectation-maximisation (EM), with an empirical Bayes prior that shrinks the link between sides",
         "Dempster et al. 1977",
         likelihood=True,
         wide_fill="low-rank",

@@ -14,8 +14,8 @@ from smcca.algebra import largest_eigenvalue, largest_singular_value, leading_ei
 from smcca.arrays import Floats
 from smcca.cohort.layout import side_slices
 from smcca.inference.sample import Sample
-from smcca.models.criteria import Criterion
-from smcca.models.pmd import Directions, alternate
+from smcca.models.criteria import Criterion, Sparse
+from smcca.models.pmd import Directions, Limits, alternate
 
 _POWER_STEPS, _SPARSE_STEPS = 6, 8  # the same for the data as for each resample, so a few will do
 _NAMES = {"cca": "canonical correlation", "pls": "covariance", "ridge": "ridge-penalised correlation"}
@@ -37,8 +37,8 @@ def statistic_for(
     criterion: Criterion, sample: Sample, modes: Sequence[int], directions: Directions
 ) -> Statistic:
     """`modes` count from 0."""
-    if criterion.deflates:
-        return _sparse(criterion.settings["l1_bound"], sample, modes, directions)
+    if isinstance(criterion, Sparse):
+        return _sparse(criterion.limits, sample, modes, directions)
     m = len(sample.design)
     bases = [
         whitener(side.T @ side / m, ridge, n_pcs) / m**0.5
@@ -93,9 +93,7 @@ def _many_sides(criterion: Criterion, sample: Sample, modes: Sequence[int], base
     return Statistic(name, bases, evaluate, _first(bases, modes), evaluate(between()[None])[0], allowance)
 
 
-def _sparse(
-    l1_bound: Sequence[float], sample: Sample, modes: Sequence[int], directions: Directions
-) -> Statistic:
+def _sparse(limits: Limits, sample: Sample, modes: Sequence[int], directions: Directions) -> Statistic:
     """Earlier modes are projected out (Wedderburn's rank reduction).
 
     Regressing on their scores, as the model does, leaves whatever the sparse weights missed, which would
@@ -107,7 +105,7 @@ def _sparse(
         start = cores[np.arange(len(cores)), np.argmax(np.vecdot(cores, cores), axis=1), :, None]
         for _ in range(_POWER_STEPS):
             start = cores.mT @ (cores @ ratio(start, np.linalg.norm(start, axis=1, keepdims=True)))
-        return alternate(cores, directions, l1_bound, start[:, :, 0], 0, _SPARSE_STEPS)
+        return alternate(cores, directions, limits, start[:, :, 0], 0, _SPARSE_STEPS)
 
     bases = [np.eye(side.shape[1]) / len(side) ** 0.5 for side in sample.sides]
     core = sample.cross(0, 1) / len(sample.design)

@@ -11,7 +11,7 @@ from smcca.algebra import NULL_VARIANCE, leading_eigenpairs
 from smcca.arrays import Floats
 from smcca.cohort.layout import side_slices
 from smcca.cohort.wide import ALL
-from smcca.models.pmd import Directions, sparse_modes
+from smcca.models.pmd import Directions, Limits, sparse_modes
 from smcca.models.svd import dense_modes
 
 PRECISE, ROUGH = 1e-9, 1e-3  # tolerances of a weight: for a fit, and for a resample
@@ -150,11 +150,16 @@ class Sparse(Criterion):
     """Sparse CCA by penalised matrix decomposition."""
 
     l1_bound: tuple[float, float]
+    n_nonzero: tuple[int | None, ...] = (None, None)
     ridge, n_pcs, deflates = (1.0, 1.0), (None, None), True
 
     @property
     def name(self) -> str:
         return "sparse"
+
+    @property
+    def limits(self) -> Limits:
+        return list(zip(self.l1_bound, self.n_nonzero, strict=True))
 
     def weights_of_each(
         self,
@@ -164,7 +169,7 @@ class Sparse(Criterion):
         directions: Directions,
         tolerance: float,
     ) -> list[Floats]:
-        return sparse_modes(covariances, sides, directions, n_modes, self.l1_bound, tolerance)
+        return sparse_modes(covariances, sides, directions, n_modes, self.limits, tolerance)
 
 
 def stacked_product(matrix: Floats, stack: Floats) -> Floats:

@@ -13,6 +13,7 @@ from smcca.arrays import Floats
 from smcca.compiled import kernel
 
 Directions = Sequence[np.ndarray | None]
+Limits = Sequence[tuple[float, int | None]]  # by side: l1_bound, and any most non-zero weights
 
 _MAX_ITERATIONS = 2_000
 
@@ -22,7 +23,7 @@ def sparse_modes(
     sides: Sequence[slice],
     directions: Directions,
     n_modes: int,
-    l1_bound: Sequence[float],
+    limits: Limits,
     tolerance: float,
 ) -> list[Floats]:
     """For a stack of covariances of the axes, each side's (stack, p_s, n_modes) weights.
@@ -35,10 +36,8 @@ def sparse_modes(
     for _ in range(n_modes):
         # The problem is not convex. Starting from each side in turn makes the answer the same if they swap.
         left, _, right = leading_singular_triplets(cores, 1)
-        u, v, strength = alternate(cores, directions, l1_bound, right[..., 0], tolerance)
-        other_v, other_u, rival = alternate(
-            cores.mT, directions[::-1], l1_bound[::-1], left[..., 0], tolerance
-        )
+        u, v, strength = alternate(cores, directions, limits, right[..., 0], tolerance)
+        other_v, other_u, rival = alternate(cores.mT, directions[::-1], limits[::-1], left[..., 0], tolerance)
         better = (rival > strength)[:, None]
         for s, (found, core) in enumerate(
             [(np.where(better, other_u, u), cores), (np.where(better, other_v, v), cores.mT)]
@@ -58,7 +57,7 @@ def sparse_modes(
 def alternate(
     cores: np.ndarray,
     directions: Directions,
-    l1_bound: Sequence[float],
+    limits: Limits,
     start: np.ndarray,
     tolerance: float,
     max_iter: int = _MAX_ITERATIONS,
@@ -71,7 +70,8 @@ def alternate(
     def best(pull: np.ndarray, side: int) -> np.ndarray:
         own = directions[side]
         weights = np.ascontiguousarray(pull if own is None else pull.astype(own.dtype) @ own.T)
-        _bounded_units(weights, max(l1_bound[side] * weights.shape[1] ** 0.5, 1.0))
+        (share, count), p = limits[side], weights.shape[1]
+        _bounded_units(weights, max(share * p**0.5, 1.0), count or p)
         return weights
 
     y = start
@@ -94,9 +94,10 @@ def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _bounded_units(rows: np.ndarray, bound: float) -> None:
+def _bounded_units(rows: np.ndarray, bound: float, count: int) -> None:
     """Soft-threshold each row just enough that, scaled to unit length, its L1 norm is within `bound`.
 
+    No more than `count` entries survive.
     If k entries of mean size m and variance s2 survive, that takes off m - bound * sqrt(s2 / (k - bound^2)).
     With too many counted it is too little, so dropping those below it and trying again converges.
     """
@@ -106,6 +107,8 @@ def _bounded_units(rows: np.ndarray, bound: float) -> None:
         for j in range(k):
             sizes[j] = abs(row[j])
         largest = sizes[:k].max()
+        if count < k:
+            threshold = np.partition(sizes[:k], k - count - 1)[k - count - 1]
         while k > bound * bound:
             mean, spread, survivors = sizes[:k].sum() / k, 0.0, 0
             for j in range(k):

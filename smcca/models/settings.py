@@ -50,11 +50,11 @@ def ridges(ridge: object, n_sides: int) -> tuple[float, ...]:
     return tuple(map(float, values))
 
 
-def pc_limits(n_pcs: object, n_sides: int) -> tuple[int | None, ...]:
+def pc_limits(n_pcs: object, n_sides: int, name: str = "n_pcs") -> tuple[int | None, ...]:
     def valid(x: object) -> bool:
         return x is None or (isinstance(x, Integral) and int(x) >= 1)
 
-    values = _by_side("n_pcs", n_pcs, n_sides, valid, "that is whole and at least 1")
+    values = _by_side(name, n_pcs, n_sides, valid, "that is whole and at least 1")
     return tuple(None if count is None else int(count) for count in values)
 
 
@@ -70,7 +70,8 @@ def _by_side(
 ) -> tuple[Any, ...]:
     values = tuple(value) if isinstance(value, list | tuple | np.ndarray) else (value,) * n_sides
     if len(values) != n_sides or not all(map(valid, values)):
+        tuned = "" if name == "n_nonzero" else ', or "cv"'
         raise DataError(
-            f'{name} is {value!r}. Give a number {rule}, one such for each of the {n_sides} sides, or "cv".'
+            f"{name} is {value!r}. Give a number {rule}, one such for each of the {n_sides} sides{tuned}."
         )
     return values

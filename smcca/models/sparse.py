@@ -6,7 +6,7 @@ from itertools import product
 
 from smcca.models import tuning
 from smcca.models.criteria import Criterion, Sparse
-from smcca.models.settings import is_cv, l1_bounds
+from smcca.models.settings import is_cv, l1_bounds, pc_limits
 from smcca.models.two_sided import TwoSidedModel
 
 
@@ -23,6 +23,8 @@ class SparseCCA(TwoSidedModel):
     l1_bound : float, pair or "cv"
         Each side's unit weights have an L1 norm of at most l1_bound * sqrt(p), so smaller is sparser, and at
         1 the first mode is PLS's. `l1_bound_` holds the pair used.
+    n_nonzero : int or pair, optional
+        How many variables each mode selects, in place of `l1_bound` on that side.
     missing, missing_options, rows, rank_normal, screen, missing_confounds, random_state
         Shared by every model: see `smcca.models.base.Model`.
 
@@ -35,11 +37,15 @@ class SparseCCA(TwoSidedModel):
     """
 
     l1_bound: float | Sequence[float] | str = (0.4, 0.4)
+    n_nonzero: int | Sequence[int | None] | None = None
 
     def candidates(self, widths: Sequence[int], overlap: int) -> list[Criterion]:
-        if is_cv(self.l1_bound):
-            return [Sparse((x, y)) for x, y in product(tuning.L1_BOUNDS, repeat=2)]
-        return [Sparse(l1_bounds(self.l1_bound))]
+        counts = pc_limits(self.n_nonzero, 2, "n_nonzero")
+        grids = (
+            [tuning.L1_BOUNDS] * 2 if is_cv(self.l1_bound) else [[own] for own in l1_bounds(self.l1_bound)]
+        )
+        free = ([1.0] if count else grid for count, grid in zip(counts, grids, strict=True))
+        return [Sparse((x, y), counts) for x, y in product(*free)]
 
     @property
     def l1_bound_(self) -> tuple[float, float]:

@@ -140,3 +140,62 @@ def test_regularised_models_work_with_more_variables_than_rows(missing):
         model.set_params(missing=missing).fit(*train)
         assert model.converged_
         assert model.score(x.iloc[60:], y.iloc[60:]) > 0.6
+
+
+def test_a_count_selects_that_many_variables_at_a_fixed_point_of_soft_thresholding():
+    model = smcca.SparseCCA(2, n_nonzero=(4, 2)).fit(X, Y)
+    assert model.x_weights_.ne(0).sum().tolist() == [4, 4]
+    assert model.y_weights_.ne(0).sum().tolist() == [2, 2]
+    pull = standardised(X).T @ standardised(Y) @ model.y_weights_[1]
+    kept = np.sign(pull) * (pull.abs() - pull.abs().nlargest(5).min()).clip(lower=0)
+    assert_allclose(model.x_weights_[1], kept / np.linalg.norm(kept), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "model", [smcca.PLS(2), smcca.CCA(2, ridge=0.5), smcca.SparseCCA(2), smcca.CCA(2, n_pcs=4)]
+)
+def test_dependent_variables_are_all_used_whatever_their_order(model):
+    """Centred log-ratios sum to zero. The oracle is the criterion on their singular correlation matrix."""
+    x = X.sub(X.mean(axis=1), axis=0)
+    expected = model.fit(x, Y).solution.criterion.weights(
+        x.join(Y).corr().to_numpy(), [slice(0, 12), slice(12, 21)], 2
+    )
+    assert_allclose(cosine(model.x_weights_, expected[0]), 1)
+    gappy = with_gaps(x, cells=0)
+    assert_allclose(
+        model.fit(gappy.iloc[:, ::-1], Y).x_weights_[::-1], model.fit(gappy, Y).x_weights_, atol=2e-3
+    )
+
+
+@pytest.mark.parametrize("missing", ["exact-em", "shrunk-em"])
+def test_weights_act_as_repeated_rows_and_equal_ones_as_none(missing):
+    gappy = missing == "exact-em"  # the default's prior follows the effective sample size
+    x, y, confounds = (
+        with_gaps(X, 0.2 * gappy, 0.05 * gappy),
+        with_gaps(Y, 0.2 * gappy, 0, 1),
+        confounds_for(X),
+    )
+    weights, model = pd.Series(np.arange(300) % 4, X.index), smcca.CCA(2, missing=missing)
+    repeated = [table.loc[X.index.repeat(weights)].reset_index(drop=True) for table in (x, y, confounds)]
+    expected = model.fit(*repeated).x_loadings_
+    assert_allclose(
+        model.fit(x, y, confounds, weights=weights).x_loadings_, expected, atol=1e-4 if gappy else 1e-9
+    )
+    x = with_gaps(X)
+    assert model.fit(x, y, weights=0 * weights + 7.5).x_weights_.equals(model.fit(x, y).x_weights_)
+    with pytest.raises(smcca.DataError, match="mice cannot take weights"):
+        smcca.CCA(missing="mice").fit(x, y, weights=weights)
+
+
+def test_the_record_is_of_what_happened():
+    complete, gappy = (smcca.CCA().fit(x, Y, confounds_for(X)).record_ for x in (X, with_gaps(X, cells=0)))
+    assert (complete.em, complete.shrinkage, complete.absent_blocks, complete.ridge) == (
+        False,
+        0,
+        False,
+        (0, 0),
+    )
+    assert (gappy.em, gappy.absent_blocks, gappy.scattered_cells) == (True, True, False)
+    assert gappy.confounds_in_likelihood and gappy.shrinkage > 0
+    tiny = smcca.CCA(ridge=1e-9).fit(with_gaps(X), Y).x_weights_
+    assert_allclose(tiny, smcca.CCA().fit(with_gaps(X), Y).x_weights_, atol=1e-6)
