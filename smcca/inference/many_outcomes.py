@@ -20,7 +20,7 @@ from smcca.threads import even_slices, thread_map
 IS_CONFOUND = "is a confound, or follows from the confounds"
 TOO_FEW = f"varies in fewer than {FEWEST} participants, or has too few values for the confounds"
 
-_BATCH_CELLS = 250_000
+_BATCH_CELLS, _NARROWEST_BATCH = 250_000, 32
 _ROWS_PER_COLUMN = 8  # an outcome with fewer is adjusted without the further terms
 
 
@@ -77,6 +77,7 @@ def relate(cohort: Aligned, scores: Floats, outcomes: Block, flips: Flips, flexi
     def batch(task: tuple[Ints, Floats]) -> None:
         columns, basis = task
         values = outcomes.values[np.ix_(outcomes.source[rows], columns)]
+        values -= np.nanmean(values, axis=0)  # or a large offset would pass for a confound
         adjustment = Adjustment.of(sampling.root, basis, ~np.isnan(values))
         adjusted, spare = adjustment.residuals(values), adjustment.spare
         found.status[columns] = np.where(
@@ -98,7 +99,7 @@ def relate(cohort: Aligned, scores: Floats, outcomes: Block, flips: Flips, flexi
     tasks = [
         (columns[part], basis)
         for columns, basis in ((varying[affords], curved), (varying[~affords], plain))
-        for part in even_slices(len(columns), max(_BATCH_CELLS // len(rows), 8))
+        for part in even_slices(len(columns), max(_BATCH_CELLS // len(rows), _NARROWEST_BATCH))
     ]
     list(progress(thread_map(batch, tasks), "Outcomes", len(tasks)))
     return found

@@ -31,6 +31,8 @@ _SLOW_CELLS = 1_000_000  # that one fit works through; past this, the table take
 _FOLD_CELLS = 40_000_000  # for all the folds of one analysis
 _ENOUGH_HELD_OUT = 1_000
 _FEWER_RESAMPLES = 199
+_ENOUGH_OVERLAP, _WORTH_SAMPLING = 30_000, 0.5
+_SHARP = 30  # rows for each variable, times r^2; the weights' error is then about 2%
 _MEANINGS = {
     "agreement": "The cosine of its loadings with the reported mode's, on the side where that is least.",
     "closest": "Its mode that is most like the reported one.",
@@ -59,22 +61,31 @@ def sensitivity_of(
 
     `as_given` is the fit's cohort, with the same rows, before any transform or further confound term.
     """
+    by_fold = cross_validation.folds["held_out"].to_numpy().reshape(-1, fitted.n_modes)
     used = _folds_to_use(fitted, cross_validation)
-    n_resamples = min(test.n_resamples, _FEWER_RESAMPLES) if _is_slow(fitted) else test.n_resamples
     held = [fitted.cohort.ids[fitted.prepared.rows[cross_validation.fold == f]] for f in range(used)]
+    n_resamples = min(test.n_resamples, _FEWER_RESAMPLES) if _is_slow(fitted) else test.n_resamples
+    variants, share = list(_variants(fitted, as_given)), _share_to_use(fitted, test, cross_validation)
+    sampled = share < _WORTH_SAMPLING and bool(variants)
+    sample = fitted.cohort.ids[np.random.default_rng(random_state).random(len(fitted.cohort)) < share]
 
     def rows_of(model: Model, cohort: Aligned) -> pd.DataFrame:
+        whole = cohort is fitted.cohort and not sampled
+        cohort = cohort.take(np.flatnonzero(cohort.ids.isin(sample))) if sampled else cohort
         other = Fitted.of(model, cohort)
         held_out = np.mean([other.held_out(*_split(cohort, ids)).correlations for ids in held], axis=0)
-        # The test fills gaps in its own way, so another gap method leaves it as it was.
-        same = cohort is fitted.cohort and _same_data(fitted, other)
-        p_values = (test if same else significance_of(other, n_resamples, random_state)).p_values
-        return _rows(fitted.model, other.model, p_values, held_out)
+        own = (
+            test if whole and _same_test(fitted, other) else significance_of(other, n_resamples, random_state)
+        )
+        return _rows(fitted.model, other.model, own.p_values, held_out)
 
-    by_fold = cross_validation.folds["held_out"].to_numpy().reshape(-1, fitted.n_modes)
-    reported = _rows(fitted.model, fitted.model, test.p_values, by_fold[:used].mean(axis=0))
-    tables = {REPORTED: reported.assign(agreement=np.nan)}
-    for name, model, cohort in progress(list(_variants(fitted, as_given)), "Other choices"):
+    tables = {}
+    if sampled:
+        variants.insert(0, (REPORTED, fitted.model, fitted.cohort))
+    else:
+        reported = _rows(fitted.model, fitted.model, test.p_values, by_fold[:used].mean(axis=0))
+        tables[REPORTED] = reported.assign(agreement=np.nan)
+    for name, model, cohort in progress(variants, "Other choices"):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             warnings.simplefilter("ignore", UnmetWarning)
@@ -83,16 +94,16 @@ def sensitivity_of(
                 tables[name].loc[0, "note"] = str(caught[0].message) if caught else ""
             except DataError as error:
                 tables[name] = pd.DataFrame({"mode": [1], "note": f"Not computed. {error}"})
-    table = pd.concat([rows.assign(analysis=name) for name, rows in tables.items()])[_COLUMNS]
+    table = pd.concat([rows.assign(analysis=name) for name, rows in tables.items()]).reindex(columns=_COLUMNS)
     table = table.astype({"overlap": "Int64", "closest": "Int64"})
     shortcuts = {
+        f"every row is fitted to the same random {share:.0%} of the participants": sampled,
         f"each held-out r is from the same {used} of the {len(by_fold)} folds": used < len(by_fold),
-        f"a new p-value is from {n_resamples} sign flips": n_resamples < test.n_resamples and len(tables) > 1,
+        f"each new p-value is from {n_resamples} sign flips": n_resamples < test.n_resamples and variants,
     }
     taken = series(text for text, holds in shortcuts.items() if holds)
-    return Sensitivity(
-        table.sort_values("mode", kind="stable", ignore_index=True), taken and f"To save time, {taken}."
-    )
+    table = table.sort_values("mode", kind="stable", ignore_index=True)
+    return Sensitivity(table, taken and f"To save time, {taken}.")
 
 
 def _variants(fitted: Fitted, as_given: Aligned | None) -> Iterator[tuple[str, Model, Aligned]]:
@@ -154,20 +165,23 @@ def _folds_to_use(fitted: Fitted, cross_validation: CrossValidation) -> int:
     return max(min(enough, n_folds, _FOLD_CELLS // _cells(fitted)), 1)
 
 
+def _share_to_use(fitted: Fitted, test: Significance, cross_validation: CrossValidation) -> float:
+    """Of a very large cohort: enough that the loadings of its weakest mode with p <= 0.05 are still sharp."""
+    weakest = max(cross_validation.correlations[test.p_values <= 0.05].min(initial=1), 1e-3)
+    return max(_ENOUGH_OVERLAP, _SHARP * fitted.prepared.residuals.p / weakest**2) / len(fitted.overlap)
+
+
 def _split(cohort: Aligned, held: pd.Index) -> tuple[Ints, Ints]:
     """Training leaves out these participants' relatives too."""
     test, family = cohort.ids.isin(held), cohort.families()
     return np.flatnonzero(~np.isin(family, family[test])), np.flatnonzero(test)
 
 
-def _same_data(first: Fitted, second: Fitted) -> bool:
+def _same_test(first: Fitted, second: Fitted) -> bool:
+    """The test fills gaps in its own way, so another gap method on the same residuals leaves it as it was."""
     a, b = first.prepared, second.prepared
-    alike = first.model.solution.criterion == second.model.solution.criterion and not a.reduced
-    return (
-        alike
-        and (a.counts, a.dropped) == (b.counts, b.dropped)
-        and first.model.missing != second.model.missing
-    )
+    same_data = (a.counts, a.dropped) == (b.counts, b.dropped) and not a.reduced
+    return same_data and first.model.missing != second.model.missing
 
 
 def _rows(reported: Model, other: Model, p_values: Floats, held_out: Floats) -> pd.DataFrame:
