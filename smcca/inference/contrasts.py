@@ -29,7 +29,7 @@ class Standardised:
     values: Floats  # (n, p) of unit variance in each group, with 0 in each gap
     seen: Bools  # (n, p)
     group: Ints  # (n,)
-    inflation: Floats  # (groups,) rows over spare rows: how far the adjustment shrank the contributions
+    inflation: Floats  # (groups,) how far the adjustment shrank the contributions' variance
 
     def moments(self, rows: Ints, x: slice, y: slice) -> tuple[Floats, Floats]:
         """For each pair of variables, over these rows that have both: the sums of x y and (x^2 + y^2) / 2."""

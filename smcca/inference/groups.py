@@ -1,5 +1,6 @@
 """Does the link differ between groups, such as sexes, diagnoses or sites?"""
 
+import warnings
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -22,11 +23,12 @@ from smcca.inference.outcomes import matched_rows
 from smcca.inference.partial import FEWEST, adjustment_among, mean_correlation
 from smcca.progress import working
 from smcca.threads import own_threads
-from smcca.words import counted
+from smcca.words import counted, series
 
 _FEWEST_UNITS = 5  # families or sampling units in a group
 _MOST_GROUPS = 100
 _CHUNKS = 200  # over all folds
+_SELECTED = 0.25  # a weaker correlation of a score with taking part moves r by under about 0.02
 _MEANINGS = {
     "r": "The correlation of held-out scores, given the confounds and corrected for the group's gaps; lower "
     "and upper are its 95% interval. The weights are those of all groups together, so links of opposite sign "
@@ -67,43 +69,55 @@ def comparison_of(
     """Test whether the link differs between the groups that `by` labels, and give each mode in each."""
     check_count("n_resamples", n_resamples)
     fitted.count_groups("a test")
-    name, members = _groups(fitted, by)
-    rows = np.concatenate(list(members.values()))
+    name, everyone = _groups(fitted, by)
+    members = {level: np.intersect1d(rows, fitted.overlap) for level, rows in everyone.items()}
+    rows, rng = np.concatenate(list(members.values())), np.random.default_rng(random_state)
     with own_threads(), working("Comparing groups"):
-        flips, modes = _flips(
-            fitted, cross_validation, rows, n_resamples, np.random.default_rng(random_state)
-        )
-        data = _standardised(fitted, list(members.values()))
-        p_value = contrast_p_value(data, fitted.sides, flips, modes)
+        flips, modes = _flips(fitted, cross_validation, rows, n_resamples, rng)
+        p_value = contrast_p_value(_standardised(fitted, list(members.values())), fitted.sides, flips, modes)
         tables = [_modes_in(fitted, cross_validation, *group) for group in members.items()]
+        selected = [level for level, rows in everyone.items() if _is_selected(fitted, cross_validation, rows)]
+    if selected:
+        warnings.warn(
+            f"Where {name} is {series(selected, 5)}, who has both sides depends on the scores. That narrows "
+            "or widens their range, so can by itself make the correlations differ between the groups.",
+            stacklevel=3,
+        )
     table = pd.concat(tables, ignore_index=True)
     return GroupComparison(p_value, table, name, len(fitted.overlap) - len(rows), n_resamples)
 
 
 def _groups(fitted: Fitted, by: Table) -> tuple[str, dict[str, Ints]]:
-    """The grouping's name and, for each group that is large enough, its members in the overlap."""
+    """The grouping's name, and the members of each group that has enough of the overlap."""
     frame, source = matched_rows("`by`", by, fitted)
     if frame.shape[1] != 1:
         raise DataError(f"`by` has {frame.shape[1]} columns, but must have one label for each participant.")
     name = frame.columns[0] if isinstance(frame.columns[0], str) else "group"
     cohort, (codes, levels) = fitted.prepared.cohort, spelt_levels(frame.iloc[:, 0])
-    code = np.where((source >= 0) & cohort.in_overlap() & cohort.confounds.complete(), codes[source], -1)
-    large = np.flatnonzero(np.bincount(code[code >= 0], minlength=len(levels)) >= FEWEST)
-    members = {levels[g]: np.flatnonzero(code == g) for g in large[: _MOST_GROUPS + 1]}
-    members = {
-        level: rows for level, rows in members.items() if cohort.families(rows).max() + 1 >= _FEWEST_UNITS
-    }
-    if (
-        len(members) < 2
-        or len(large) > _MOST_GROUPS
-        or 2 * sum(map(len, members.values())) < np.sum(code >= 0)
-    ):
+    code = np.where((source >= 0) & cohort.confounds.complete(), codes[source], -1)
+    labelled = fitted.overlap[code[fitted.overlap] >= 0]
+    size = np.bincount(code[labelled], minlength=len(levels))
+    pairs = np.unique(np.column_stack([code[labelled], cohort.families(labelled)]), axis=0)
+    large = (size >= FEWEST) & (np.bincount(pairs[:, 0], minlength=len(levels)) >= _FEWEST_UNITS)
+    if not 2 <= large.sum() <= _MOST_GROUPS or 2 * size[large].sum() < len(labelled):
         raise DataError(
             f"{name!r} has {counted(len(levels), 'different value')}. A comparison needs 2 to {_MOST_GROUPS} "
             f"groups that hold most of the overlap, each with at least {FEWEST} participants in "
             f"{_FEWEST_UNITS} families or sampling units. Merge small groups, or cut a number into bands."
         )
-    return name, members
+    return name, {levels[g]: np.flatnonzero(code == g) for g in np.flatnonzero(large)}
+
+
+def _is_selected(fitted: Fitted, cross_validation: CrossValidation, rows: Ints) -> bool:
+    """Whether, among these participants, being in the overlap clearly follows a score or its square."""
+    cohort = fitted.prepared.cohort
+    for scores in cross_validation.scores.swapaxes(0, 1):
+        both = np.hstack([scores, scores**2])
+        flag = np.broadcast_to(cohort.in_overlap()[:, None], both.shape).astype(float)
+        link = mean_correlation(cohort, rows, [(both, flag)])
+        if (np.abs(np.arctanh(link.r)) > np.maximum(_SELECTED, 4.5 * np.sqrt(link.variance))).any():
+            return True
+    return False
 
 
 def _modes_in(fitted: Fitted, cross_validation: CrossValidation, level: str, rows: Ints) -> pd.DataFrame:
@@ -113,16 +127,8 @@ def _modes_in(fitted: Fitted, cross_validation: CrossValidation, level: str, row
     reliability = _reliability(fitted, rows)
     attenuation = np.mean([np.sqrt(reliability[a] * reliability[b]) for a, b in pairs], axis=0)
     r, lower, upper = np.clip(np.array([link.r, *link.interval()]) / np.maximum(attenuation, 1e-6), -1, 1)
-    return pd.DataFrame(
-        {
-            "group": level,
-            "mode": fitted.model.mode_labels,
-            "n": len(rows),
-            "r": r,
-            "lower": lower,
-            "upper": upper,
-        }
-    )
+    labels = {"group": level, "mode": fitted.model.mode_labels, "n": len(rows)}
+    return pd.DataFrame(labels | {"r": r, "lower": lower, "upper": upper})
 
 
 def _reliability(fitted: Fitted, rows: Ints) -> Floats:
@@ -149,13 +155,17 @@ def _standardised(fitted: Fitted, groups: list[Ints]) -> Standardised:
     parts, inflation = [], []
     for members in groups:
         values = dense[position[members]]
-        adjustment, sampling = adjustment_among(cohort, members, ~np.isnan(values))
-        adjusted = adjustment.residuals(values) * np.sqrt(sampling.root.T**2 @ adjustment.seen)
+        adjustment = adjustment_among(cohort, members, ~np.isnan(values))
+        adjusted, sampling = adjustment.residuals(values), adjustment.sampling
         # A variable that is constant in a group, or all but absent, has no correlations there.
-        seen = adjustment.seen & adjusted.any(axis=0) & (adjustment.spare >= 3)
-        parts.append((adjusted * seen, seen))
-        units = len(np.unique(sampling.unit))
-        inflation.append(adjustment.n.sum() / max(adjustment.spare.sum(), 1) * units / (units - 1))
+        varies = adjusted.any(axis=0) & (adjustment.spare >= 3)
+        parts.append(
+            (adjusted * varies * np.sqrt(sampling.root.T**2 @ adjustment.seen), adjustment.seen & varies)
+        )
+        # Each variable is paired with its neighbour, for a typical product.
+        shrinkage = adjustment.shrinkage(adjusted, np.roll(adjusted, 1, axis=1))
+        units = np.count_nonzero(sampling.size)
+        inflation.append(np.average(shrinkage, weights=adjustment.n * varies + 1e-9) * units / (units - 1))
     values, seen = map(np.vstack, zip(*parts, strict=True))
     return Standardised(
         values, seen, np.repeat(np.arange(len(groups)), list(map(len, groups))), np.array(inflation)
@@ -169,9 +179,8 @@ def _flips(
     cohort, layout = fitted.prepared.cohort.take(rows), fitted.layout
     family = cohort.families()
     fold = np.full(family.max() + 1, -1)
-    np.maximum.at(
-        fold, family, cross_validation.fold[rows]
-    )  # a fold that holds anyone out trains on no relative
+    # A fold that holds anyone out trains on none of their relatives.
+    np.maximum.at(fold, family, cross_validation.fold[rows])
     chunk, signs = np.empty(len(rows), dtype=np.intp), []
     modes: list[Floats] = []
     for f, units in zip(*np.unique(fold, return_counts=True), strict=True):

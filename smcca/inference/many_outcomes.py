@@ -78,20 +78,19 @@ def relate(cohort: Aligned, scores: Floats, outcomes: Block, flips: Flips, flexi
         columns, basis = task
         values = outcomes.values[np.ix_(outcomes.source[rows], columns)]
         values -= np.nanmean(values, axis=0)  # or a large offset would pass for a confound
-        adjustment = Adjustment.of(sampling.root, basis, ~np.isnan(values))
+        adjustment = Adjustment.of(sampling, basis, ~np.isnan(values))
         adjusted, spare = adjustment.residuals(values), adjustment.spare
         found.status[columns] = np.where(
             spare < FEWEST, TOO_FEW, np.where(adjusted.any(axis=0), "", IS_CONFOUND)
         )
         for mode in range(k):
             at = columns, mode
-            one = Correlations.of(adjustment.residuals(scores[:, [mode]]), adjusted, adjustment, sampling)
+            one = Correlations.of(adjustment.residuals(scores[:, [mode]]), adjusted, adjustment)
             found.r[at], found.variance[at], found.freedom[at] = one.r, one.variance, one.freedom
-            products = adjustment.residuals(symmetric[:, [mode]]) * adjusted
-            chunks = sums_by(flips.chunk[rows], products, flips.signs.shape[1])
+            flipped = adjustment.residuals(symmetric[:, [mode]])
+            chunks = sums_by(flips.chunk[rows], flipped * adjusted, flips.signs.shape[1])
             found.chunks[at] = chunks = ratio(chunks, np.linalg.norm(chunks, axis=0)).T
-            # Adjustment shrinks each row's product by more than it shrinks their sum.
-            found.statistic[at] = chunks.sum(axis=1) * np.sqrt(np.maximum(spare, 0) / found.n[columns])
+            found.statistic[at] = chunks.sum(axis=1) / np.sqrt(adjustment.shrinkage(flipped, adjusted))
 
     found.n[:] = np.sum(~np.isnan(outcomes.values)[outcomes.source[rows]], axis=0)
     varying = np.setdiff1d(np.arange(m), list(barely_varying(outcomes, np.arange(m), rows, FEWEST)))

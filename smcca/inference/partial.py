@@ -5,6 +5,7 @@ Rows are multiplied by the square roots of their weights, so that weighted least
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -48,6 +49,18 @@ class Sampling:
     def take(self, rows: Ints) -> "Sampling":
         return replace(self, root=self.root[rows], unit=self.unit[rows])
 
+    @cached_property
+    def size(self) -> Floats:
+        """(units,) rows."""
+        return np.bincount(self.unit, minlength=len(self.stratum)).astype(float)
+
+    def squares(self, values: Floats) -> tuple[Floats, Floats]:
+        """Of weighted columns, each unit's (units, m) sums of squares: of its mean, and about its mean."""
+        weight, sums, squares = (
+            sums_by(self.unit, x, len(self.stratum)) for x in (self.root**2, values * self.root, values**2)
+        )
+        return ratio(sums**2, weight), squares - ratio(sums**2, weight)
+
     def variance(self, influence: Floats) -> tuple[Floats, Floats]:
         """Of each column's sum, from the units' totals within strata; and its degrees of freedom.
 
@@ -64,7 +77,7 @@ class Sampling:
 class Adjustment:
     """For each variable, the regression on the confounds over the rows where it is observed."""
 
-    root: Floats  # (n, 1)
+    sampling: Sampling
     basis: Floats  # (n, q) orthonormal: the weighted design
     seen: Bools  # (n, m)
     inverse: Floats  # (m, q, q) of each variable's normal equations
@@ -72,7 +85,7 @@ class Adjustment:
     spare: Floats  # (m,) those, less the confounds' columns that vary among them
 
     @classmethod
-    def of(cls, root: Floats, basis: Floats, seen: Bools) -> "Adjustment":
+    def of(cls, sampling: Sampling, basis: Floats, seen: Bools) -> "Adjustment":
         identity, n = np.eye(basis.shape[1]), seen.sum(axis=0)
         inverse = np.tile(identity, (len(n), 1, 1))
         for j in np.flatnonzero(n < len(seen)):
@@ -81,20 +94,40 @@ class Adjustment:
             normal = identity - rows.T @ rows if few_gaps else rows.T @ rows
             inverse[j] = np.linalg.inv(normal + _JITTER * identity)
         rank = np.rint(len(identity) - _JITTER * np.einsum("jqq->j", inverse))
-        return cls(root, basis, seen, inverse, n, n - rank)
+        return cls(sampling, basis, seen, inverse, n, n - rank)
 
     def residuals(self, values: Floats) -> Floats:
         """Weighted, of unit length, and 0 in each gap; all 0 for a column that the confounds determine.
 
         `values` has a column for each variable, or one column to adjust over each variable's rows.
         """
-        out = np.where(self.seen, values * self.root, 0.0)
+        out = np.where(self.seen, values * self.sampling.root, 0.0)
         total = np.einsum("nm,nm->m", out, out)
         out -= self.basis @ np.einsum("jab,bj->aj", self.inverse, self.basis.T @ out)
         out *= self.seen
         left = np.einsum("nm,nm->m", out, out)
         out *= ratio(left > _DETERMINED * total, np.sqrt(left))
         return out
+
+    def shrinkage(self, u: Floats, v: Floats) -> Floats:
+        """(m,) the factor by which the units' sums of u v, two residuals, understate their total's variance.
+
+        Rows lose a share of their spread to the confounds. The units' means lose more, to any confound that
+        a unit's members share: half, where there is an indicator for each pair of units.
+        """
+        by_rows = np.maximum(self.n, 1) / np.maximum(self.spare, 1)
+        if (size := self.sampling.size).max() == 1:
+            return by_rows
+        (u_mean, u_rest), (v_mean, v_rest) = self.sampling.squares(u), self.sampling.squares(v)
+        total = np.sum(u_mean * v_mean + ratio(u_rest * v_rest, size[:, None] - 1.0), axis=0)
+        return by_rows * (1 + ratio(self._lost_by_means @ (u_mean * v_mean), total))
+
+    @cached_property
+    def _lost_by_means(self) -> Floats:
+        """(units,) from the leverage of each unit's mean, beyond that of its average row."""
+        of_mean, of_rest = (part.sum(axis=1) for part in self.sampling.squares(self.basis))
+        of_row = ratio(of_mean + of_rest, self.sampling.size)
+        return np.maximum((1 - of_row) / (1 - of_mean + _DETERMINED) - 1, 0)
 
 
 @dataclass(frozen=True)
@@ -106,9 +139,7 @@ class Correlations:
     freedom: Floats
 
     @classmethod
-    def of(
-        cls, u: Floats, v: Floats, adjustment: Adjustment, sampling: Sampling, n_sets: int = 1
-    ) -> "Correlations":
+    def of(cls, u: Floats, v: Floats, adjustment: Adjustment, n_sets: int = 1) -> "Correlations":
         """Column by column, of two of `adjustment`'s residuals; then the mean over sets of columns."""
 
         def mean(values: Floats) -> Floats:
@@ -117,9 +148,9 @@ class Correlations:
         influence = u * v
         each = np.clip(influence.sum(axis=0), -1 + 1e-12, 1 - 1e-12)
         influence -= each / 2 * (u * u + v * v)
-        variance, freedom = sampling.variance(mean(influence))
+        variance, freedom = adjustment.sampling.variance(mean(influence))
         r, spare = mean(each), np.maximum(adjustment.spare, 3)
-        sandwich = variance / (1 - r**2) ** 2 * mean(adjustment.n / spare)
+        sandwich = variance / (1 - r**2) ** 2 * mean(adjustment.shrinkage(u, v))
         # Few units give a noisy estimate, so independent normal rows set a floor.
         return cls(r, np.maximum(sandwich, mean(1 / (spare - 2)) / n_sets), freedom)
 
@@ -130,13 +161,13 @@ class Correlations:
         return np.tanh(np.arctanh(self.r) - margin), np.tanh(np.arctanh(self.r) + margin)
 
 
-def adjustment_among(cohort: Aligned, rows: Ints, seen: Bools) -> tuple[Adjustment, Sampling]:
+def adjustment_among(cohort: Aligned, rows: Ints, seen: Bools) -> Adjustment:
     """For these rows' own confounds or, where they are too few for that, for their mean alone."""
     sampling, confounds = Sampling.of(cohort).take(rows), cohort.confounds.take(rows)
     design = Design.fit(confounds).matrix(confounds)
     if len(rows) < max(_ROWS_PER_CONFOUND * design.shape[1], FEWEST + design.shape[1]):
         design = design[:, :1]
-    return Adjustment.of(sampling.root, orthonormal(design * sampling.root), seen), sampling
+    return Adjustment.of(sampling, orthonormal(design * sampling.root), seen)
 
 
 def mean_correlation(cohort: Aligned, rows: Ints, pairs: Sequence[tuple[Floats, Floats]]) -> Correlations:
@@ -146,5 +177,5 @@ def mean_correlation(cohort: Aligned, rows: Ints, pairs: Sequence[tuple[Floats, 
     if not pairs:
         return Correlations(*np.full((3, k), np.nan))
     u, v = map(np.hstack, zip(*pairs, strict=True))
-    adjustment, sampling = adjustment_among(cohort, rows, ~np.isnan(u + v))
-    return Correlations.of(adjustment.residuals(u), adjustment.residuals(v), adjustment, sampling, len(pairs))
+    adjustment = adjustment_among(cohort, rows, ~np.isnan(u + v))
+    return Correlations.of(adjustment.residuals(u), adjustment.residuals(v), adjustment, len(pairs))

@@ -113,7 +113,7 @@ def _variants(fitted: Fitted, as_given: Aligned | None) -> Iterator[tuple[str, M
         yield "As given", model, as_given
     if model.rows != Model.rows and prepared.counts.incomplete_blocks:
         yield "All participants", replace(model, rows=Model.rows), cohort
-    elif not prepared.cohort.present().all():
+    elif 0 < prepared.cohort.present().all(axis=1).sum() < len(prepared.cohort):
         yield "Complete blocks only", replace(model, rows="complete-blocks"), cohort
     if (record := model.record_) and (record.absent_blocks or record.scattered_cells):
         for missing in _other_gap_methods(fitted)[:1]:

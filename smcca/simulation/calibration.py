@@ -15,11 +15,11 @@ import pandas as pd
 from smcca.arguments import check_number
 from smcca.arrays import Floats
 from smcca.errors import DataError
-from smcca.simulation import calibration_modes
+from smcca.simulation import calibration_modes, calibration_outcomes
 from smcca.simulation.checks import measure
 from smcca.sweep import Sweep
 
-CHECKS = {check.name: check for check in calibration_modes.CHECKS}
+CHECKS = {check.name: check for check in [*calibration_modes.CHECKS, *calibration_outcomes.CHECKS]}
 
 _BATCH = 20  # data sets in one cell of the sweep
 _MOST_REFUSED = 0.02

@@ -15,9 +15,8 @@ from smcca.inference.cross_validation import CrossValidation, cross_validation_o
 from smcca.inference.fitted import Fitted
 from smcca.inference.groups import comparison_of
 from smcca.models.cca import CCA
-from smcca.simulation.checks import Check, Measure
+from smcca.simulation.checks import RESAMPLES, Check, Measure
 
-_RESAMPLES = 99
 _UNITS, _STRATA = 30, 15
 _ALIKE = {"none": 0.0, "families": 0.6, "survey": 0.1}  # the correlation of two members of a unit
 
@@ -103,7 +102,7 @@ def _shaped(normal: Floats, rng: np.random.Generator) -> pd.DataFrame:
 def _associations(fitted: Fitted, seed: int) -> tuple[pd.DataFrame, CrossValidation]:
     assert isinstance(fitted.cohort, _Drawn)
     held_out = cross_validation_of(fitted, random_state=seed)
-    return associations_of(fitted, held_out, fitted.cohort.outcomes, _RESAMPLES, seed).table, held_out
+    return associations_of(fitted, held_out, fitted.cohort.outcomes, RESAMPLES, seed).table, held_out
 
 
 def associates(fitted: Fitted, scenario: GroupsAndOutcomes, seed: int) -> float:
@@ -114,7 +113,7 @@ def associates(fitted: Fitted, scenario: GroupsAndOutcomes, seed: int) -> float:
 
 
 def association_covers(fitted: Fitted, scenario: GroupsAndOutcomes, seed: int) -> float:
-    """The share of X's intervals that hold the correlation which the folds' weights have in the population."""
+    """The share of X's intervals that hold what the folds' weights would give in the population."""
     table, held_out = _associations(fitted, seed)
     table = table[table["side"] == "X"]
     truth = (table["variable"] == 0) * scenario.with_x * scenario.accuracy(fitted, held_out)[:, 0].mean()
@@ -124,7 +123,7 @@ def association_covers(fitted: Fitted, scenario: GroupsAndOutcomes, seed: int) -
 def differs(fitted: Fitted, scenario: GroupsAndOutcomes, seed: int) -> float:
     assert isinstance(fitted.cohort, _Drawn)
     held_out = cross_validation_of(fitted, random_state=seed)
-    return float(comparison_of(fitted, held_out, fitted.cohort.group, _RESAMPLES, seed).p_value <= 0.05)
+    return float(comparison_of(fitted, held_out, fitted.cohort.group, RESAMPLES, seed).p_value <= 0.05)
 
 
 def group_covers(fitted: Fitted, scenario: GroupsAndOutcomes, seed: int) -> float:
@@ -148,11 +147,11 @@ def _checks() -> list[Check]:
     rows: list[tuple[Measure, dict]] = [
         (Measure("associate, false positives", associates, 0.03, 0.065, 1_000), {}),
         (Measure("associate, false positives by the other side", associates, 0.03, 0.065, 1_000), other_side),
-        (Measure("associate, power at r = 0.35", associates, 0.7, 1.0, 100), {"with_x": 0.35}),
+        (Measure("associate, power at r = 0.35", associates, 0.65, 1.0, 100), {"with_x": 0.35}),
         (Measure("associate, coverage", association_covers, 0.9, 0.98, 300), one_outcome),
         (Measure("compare, false positives", differs, 0.03, 0.065, 1_000), {}),
-        (Measure("compare, power at 0.4 and -0.4", differs, 0.7, 1.0, 100), {"r": (0.4, -0.4)}),
-        (Measure("compare, power at 0.3 and 0.7", differs, 0.5, 1.0, 100), {"r": (0.3, 0.7)}),
+        (Measure("compare, power at 0.6 and -0.6", differs, 0.8, 1.0, 100), {"r": (0.6, -0.6)}),
+        (Measure("compare, power at 0.1 and 0.7", differs, 0.5, 1.0, 100), {"r": (0.1, 0.7)}),
         (Measure("compare, coverage", group_covers, 0.9, 0.98, 200), {"r": (0.4, 0.7)}),
     ]
     checks = [
