@@ -1,6 +1,7 @@
 """Saved models: they score as the fitted ones do, hold no individual, and open in every released format."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import smcca
+from smcca.cohort.categories import Coding
 from smcca.cohort.rank_normal import RankNormal
 from smcca.runner.results import read_results
 from smcca.storage.anonymous import smoothed
+from smcca.storage.format_2 import FIELDS
 from tests.examples import confounds_for, linked, with_gaps
 
 X, Y = (with_gaps(table, seed=i) for i, table in enumerate(linked(120)))
@@ -68,6 +71,13 @@ def test_a_loaded_model_gives_the_same_scores(model, path):
     pd.testing.assert_frame_equal(loaded.y_loadings_, model.y_loadings_)
     pd.testing.assert_frame_equal(loaded.dropped_, model.dropped_)
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_format_2_has_a_key_for_every_field():
+    unsaved = {
+        (kind, f.name) for kind, keys in FIELDS.items() for f in fields(kind) if f.name not in keys.values()
+    }
+    assert unsaved == {(Coding, "rare")}
 
 
 def test_multiset_and_wide_models_survive_saving(path):

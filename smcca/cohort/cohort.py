@@ -12,6 +12,7 @@ import pandas as pd
 from smcca.cohort import checks
 from smcca.cohort.adjustment import SITE, adjusted
 from smcca.cohort.align import Table, align_sides, with_ids
+from smcca.cohort.copies import no_copies
 from smcca.cohort.rank_normal import ranked
 from smcca.cohort.records import Aligned, Block
 from smcca.cohort.sampling import by_row
@@ -193,8 +194,8 @@ class Cohort(Shown):
                 blocks=tuple(replace(given[name], side=side) for name, side in placed),
             )
             blocks = tuple(replace(self._transformed(given[name]), side=side) for name, side in placed)
-            if any(block.maps for block in blocks):
-                checks.no_shared_variable(cohort)
+            if transformed := {block.name for block in blocks if block.maps}:
+                no_copies(cohort, transformed)
             cohort = replace(cohort, blocks=blocks)
             self._cache[chosen] = adjusted(cohort) if self.adjust == "auto" else cohort
         return self._cache[chosen]

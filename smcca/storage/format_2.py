@@ -30,7 +30,7 @@ def _same(keys: str) -> dict[str, str]:
 
 
 # For each plain record, the field that each stored key fills. A renamed field changes only the right side.
-_FIELDS: dict[type, dict[str, str]] = {
+FIELDS: dict[type, dict[str, str]] = {
     Modes: _same("weights projection loadings cross_loadings score_covariances covariance_shares"),
     Counts: _same("enrolled no_block no_weight missing_confound incomplete_blocks analysed overlap"),
     Record: _same(
@@ -55,11 +55,11 @@ _TERMS = {
 
 
 def _stored(record: Any) -> Document:
-    return {key: getattr(record, field) for key, field in _FIELDS[type(record)].items()}
+    return {key: getattr(record, field) for key, field in FIELDS[type(record)].items()}
 
 
 def _built(kind: type, stored: Document) -> Any:
-    return kind(**{field: stored[key] for key, field in _FIELDS[kind].items()})
+    return kind(**{field: stored[key] for key, field in FIELDS[kind].items()})
 
 
 def write(model: Model) -> Document:

@@ -86,10 +86,15 @@ def test_a_weighted_cohort_ranks_as_an_estimator_would():
     assert_allclose(cohort.aligned().blocks[0].values, literal.values)
 
 
-def test_the_transform_hides_no_shared_variable():
+@pytest.mark.parametrize("name", ["bmi", "in other units"])
+def test_the_transform_hides_no_copy_of_a_variable(name):
     x, y = linked()
+    x = x.assign(bmi=np.exp(x.a0))
+    copy = (x.bmi if name == "bmi" else 3 - 12 * x.bmi).rename(name)
     with pytest.raises(DataError, match=r"'bmi' .* also a confound"):
-        Cohort({"x": x.assign(bmi=np.exp(x.a0)), "y": y}, np.exp(x.a0).rename("bmi")).aligned()
+        Cohort({"x": x, "y": y}, copy).aligned()
+    with pytest.raises(DataError, match=f"both sides.*'bmi'.*'{name}'"):
+        Cohort({"x": with_gaps(x), "y": with_gaps(y.join(copy), seed=1)}).aligned()
 
 
 def test_seafood_against_urine_metals_is_found(shared):
