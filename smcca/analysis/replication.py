@@ -17,7 +17,7 @@ from smcca.analysis.methods import model_name
 from smcca.analysis.names import modes_text, sentence, side_names
 from smcca.analysis.pairs import holm
 from smcca.analysis.tally import Tally, publishable
-from smcca.arrays import Floats, Ints
+from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.adjustment import SITE, with_sites
 from smcca.cohort.cohort import Cohort
 from smcca.cohort.confounds import Design
@@ -83,7 +83,8 @@ class Replication(Shown):
         yield Paragraph(self._method(), "Model.")
         if len(self.table):
             caption = "The correlations between the sides' scores."
-            yield Captioned(self.table, caption, name="correlations", digits={"p": "p"}, meanings=_MEANINGS)
+            table = self.table.drop(columns="sides") if len(self.aligned.sides) == 2 else self.table
+            yield Captioned(table, caption, name="correlations", digits={"p": "p"}, meanings=_MEANINGS)
         yield from (Paragraph(text, role="notice") for text in self.notices)
 
     def _passes(self) -> dict[Any, pd.Series]:
@@ -179,8 +180,8 @@ def replicate(model: Model | Analysis | str | os.PathLike[str], cohort: Cohort) 
         own,
         confounds=replace(own.confounds, terms=(*solution.scorer.steps.design.terms, *own.confounds.terms)),
     )
-    counts, rows = _counts(given, scores)
     table, notices = _correlations(model, cohort, own, scores)
+    counts, rows = _counts(given, scores, own.confounds.complete() | table.empty)
     return Replication(
         model,
         cohort,
@@ -214,12 +215,12 @@ def _as_the_model_reads(model: Model, given: Aligned) -> Aligned:
     return given
 
 
-def _counts(given: Aligned, scores: list[Floats]) -> tuple[Counts, Ints]:
+def _counts(given: Aligned, scores: list[Floats], adjustable: Bools) -> tuple[Counts, Ints]:
     """The flow of participants, and the positions of those analysed."""
     n_sides = np.sum([~np.isnan(side[:, 0]) for side in scores], axis=0)
     present = given.present().any(axis=1)
     weighed = present & (True if given.weights is None else given.weights > 0)
-    analysed = weighed & (n_sides > 0)
+    analysed = weighed & adjustable & (n_sides > 0)
     lost = (~present).sum(), (weighed & ~analysed).sum(), 0
     kept = analysed.sum(), (analysed & (n_sides > 1)).sum()
     return Counts(len(given), *map(int, (*lost, *kept, (present & ~weighed).sum()))), np.flatnonzero(analysed)

@@ -34,11 +34,6 @@ def null(analysis: Analysis | Significance, mode: int | None = None, *, ax: Axes
     analysis : Analysis, or the result of `smcca.significance`
     mode : int, optional
         To show only this one.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -81,11 +76,6 @@ def strength(analysis: Analysis, mode: int | None = None, *, ax: Axes | None = N
     analysis : Analysis
     mode : int, optional
         To show only this one.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -130,10 +120,6 @@ def stability(analysis: Analysis, mode: int | None = None) -> Figure:
     analysis : Analysis
     mode : int, optional
         To show only this one.
-
-    Returns
-    -------
-    Figure
 
     Examples
     --------

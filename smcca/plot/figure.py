@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import wraps
+from inspect import cleandoc, signature
 from typing import Any, ParamSpec
 
 import matplotlib as mpl
@@ -25,6 +26,10 @@ P = ParamSpec("P")
 _MAX_VECTOR_MARKS = 1_500
 _SCREEN_DPI = 110
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_RETURNS = "\n\nReturns\n-------\nmatplotlib.figure.Figure"
+_AX_AND_RETURNS = (
+    f"\nax : Axes, optional\n    Where to draw, in your own style.{_RETURNS}, or `ax` if it was given"
+)
 
 _unshown: list["ThemedFigure"] = []  # made in the notebook cell that is running
 
@@ -60,7 +65,8 @@ class ThemedFigure(Figure):
 def themed(draw: Callable[P, Figure | Axes]) -> Callable[P, Any]:
     """Make a plot function of one that draws on `panel` or `panels`.
 
-    It returns the figure; or, given `ax=`, those axes, which keep their owner's style.
+    It returns the figure; or, given `ax=`, those axes, which keep their owner's style. Its docstring
+    is given both facts, after its other parameters.
     """
 
     @wraps(draw)
@@ -85,6 +91,8 @@ def themed(draw: Callable[P, Figure | Axes]) -> Callable[P, Any]:
             shell.events.register("post_execute", _show_the_rest)
         return figure
 
+    shared = _AX_AND_RETURNS if "ax" in signature(draw).parameters else _RETURNS
+    plot.__doc__ = cleandoc(draw.__doc__ or "").replace("\n\nExamples\n", f"{shared}\n\nExamples\n")
     return plot
 
 

@@ -11,6 +11,7 @@ from matplotlib.colors import BoundaryNorm, LinearSegmentedColormap, ListedColor
 
 from smcca.analysis.tally import Tally
 from smcca.arrays import Floats
+from smcca.cohort.checks import together
 from smcca.cohort.cohort import Cohort
 from smcca.display import SMALLEST_COUNT, number_text
 from smcca.errors import DataError
@@ -51,11 +52,6 @@ def scores(
     binned : bool, optional
         True shows no individual: it shades a grid by the number of participants, and leaves blank each
         cell with fewer than 5. False draws a point for each. By default, more than 10,000 are binned.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -66,9 +62,10 @@ def scores(
     """
     solution = checked(analysis).model.solution
     check_mode(mode, len(analysis.model.mode_labels))
-    pair = two_sides(analysis, sides, mode)
+    values = analysis.scores(held_out).reindex(columns=[f"{side}_{mode}" for side in solution.sides])
+    pair = two_sides(analysis, sides, mode, together(values.notna().to_numpy()))
     names = [solution.sides[side] for side in pair]
-    x, y = analysis.scores(held_out)[[f"{name}_{mode}" for name in names]].dropna().to_numpy().T
+    x, y = values.iloc[:, list(pair)].dropna().to_numpy().T
     if len(x) < SMALLEST_COUNT:
         raise DataError(
             f"Fewer than {SMALLEST_COUNT} participants have scores for {names[0]} and {names[1]}."
@@ -121,11 +118,6 @@ def missingness(cohort: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     cohort : Cohort or Analysis
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -171,11 +163,6 @@ def flow(analysis: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     analysis : Analysis, Replication or Cohort
         A cohort alone has no sides, so its flow ends with those who are in any block.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------

@@ -29,11 +29,6 @@ def blocks(analysis: Analysis, mode: int = 1, *, ax: Axes | None = None) -> Axes
     analysis : Analysis
     mode : int
         From 1.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -60,11 +55,6 @@ def groups(comparison: GroupComparison, mode: int | None = None, *, ax: Axes | N
     comparison : the result of `Analysis.compare`
     mode : int, optional
         By default, as many of the first modes as fit.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -97,11 +87,6 @@ def associations(
         By default, every mode; in a forest plot, as many of the first as fit.
     alpha : float
         A point is filled with colour if its family-wise p-value is at most this.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -163,11 +148,6 @@ def replication(result: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     result : the result of `smcca.replicate`
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -182,9 +162,10 @@ def replication(result: Any, *, ax: Axes | None = None) -> Axes:
     n_pairs = result.table["sides"].nunique()
     rows = _first_modes(result.table, None, n_pairs)
     named = _under_modes(rows, "sides") if n_pairs > 1 else [("", [f"Mode {m}" for m in rows["mode"]])]
-    ax, at = named_rows(ax, named, 0.85, pitch=0.3)
+    ax, at = named_rows(ax, named, 0.85, pitch=0.34)
     intervals(ax, at - 0.15, rows, "r", BLUE, label="Here, with 95% interval")
     ax.plot(rows["in_sample"], at + 0.15, "s", color=ORANGE, markersize=5, label="Where fitted, in sample")
+    rules_between(ax, at)
     ax.set_xlabel("Correlation between the sides")
     legend_below(ax, ncols=2)
     return ax
@@ -192,16 +173,13 @@ def replication(result: Any, *, ax: Axes | None = None) -> Axes:
 
 @themed
 def methods_by_pair(comparisons: Any, *, ax: Axes | None = None) -> Axes:
-    """Each way of handling gaps against the first, with 95% intervals, in the 7 strongest pairs of blocks.
+    """Each way of handling gaps against the first, with 95% intervals, in each pair of blocks.
+
+    If any pair is linked, the others are left out; and of more than 7, the strongest are shown.
 
     Parameters
     ----------
     comparisons : the result of `Pairs.compare_methods`
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -213,11 +191,11 @@ def methods_by_pair(comparisons: Any, *, ax: Axes | None = None) -> Axes:
     own, *others = comparisons.scores.index
     if not others:
         raise DataError(f"No other method was compared with {own}. Name some in `methods`.")
-    strongest = comparisons.scores.loc[own].fillna(-1).nlargest(len(PALETTE) - 1).index
-    shown = [pair for pair in comparisons.by_pair if pair in strongest]
-    cut = f"\nin the {len(shown)} strongest of {len(comparisons.by_pair)} pairs" * (
-        len(shown) < len(comparisons.by_pair)
-    )
+    linked = [pair for pair in comparisons.by_pair if pair in comparisons.pairs.linked]
+    scores = comparisons.scores.loc[own, linked or list(comparisons.by_pair)]
+    shown = scores.index[scores.index.isin(scores.fillna(-1).nlargest(len(PALETTE) - 1).index)]
+    total = len(comparisons.by_pair)
+    cut = f"\nin {len(shown)} of {total} pairs" * (len(shown) < total)
     margin = 0.8 + 0.15 * bool(cut) + 0.2 * len(shown)
     ax, at = named_rows(ax, [("", others)], margin, pitch=0.14 + 0.07 * len(shown))
     for i, (pair, colour) in enumerate(zip(shown, PALETTE, strict=False)):

@@ -13,9 +13,9 @@ from smcca.errors import DataError
 from smcca.plot.figure import legend_below, panel
 from smcca.plot.theme import FAINT, GREY, PALE, label
 
-_NAME_WIDTH = 28  # characters on each of a name's two lines
+_NAME_WIDTH = 28  # characters on each of a name's three lines
 _PITCH = 0.19  # inches from row to row
-_TWO_LINES = 1.6  # rows
+_LINE = 0.125  # inches for each further line of a name
 
 
 def named_rows(
@@ -34,8 +34,8 @@ def named_rows(
             headings.append((y + 0.7 * _PITCH / pitch, heading))
             y += 1.3 * _PITCH / pitch
         for member in members:
-            names.append(label(member, _NAME_WIDTH, lines=2))
-            room = max(1, _TWO_LINES * _PITCH / pitch) if "\n" in names[-1] else 1
+            names.append(label(member, _NAME_WIDTH, lines=3))
+            room = max(1, (_PITCH + _LINE * names[-1].count("\n")) / pitch)
             at.append(y + room / 2)
             y += room
     ax = panel(ax, margin + pitch * (y + 0.2))

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, TypeVar
 
+from smcca.arrays import Ints
 from smcca.cohort.checks import one_of
 from smcca.errors import DataError
 
 T = TypeVar("T")
+
+_FEWEST = 20
 
 
 def checked(analysis: T, needs: str = "loadings") -> T:
@@ -25,11 +28,18 @@ def side_title(analysis: Any, side: int) -> str:
     return f"{name}: " * (blocks[0] != name) + analysis.cohort.block_label(blocks[0])
 
 
-def two_sides(analysis: Any, sides: Sequence[str] | None, mode: int = 1) -> tuple[int, int]:
-    """The positions of these sides; by default, of the two whose scores correlate most."""
+def two_sides(
+    analysis: Any, sides: Sequence[str] | None, mode: int, met: Ints | None = None
+) -> tuple[int, int]:
+    """The positions of these sides; by default, of the two whose scores correlate most.
+
+    `met` counts the participants with each two sides, so that a pair which hardly meets is passed over.
+    """
     solution = analysis.model.solution
     if sides is None:
-        correlations = solution.modes.pair_correlations[mode - 1]
+        correlations = solution.modes.pair_correlations[mode - 1] - (
+            0 if met is None else 2 * (met < _FEWEST)
+        )
         return max(combinations(range(len(solution.sides)), 2), key=lambda pair: correlations[pair])
     if isinstance(sides, str) or len(sides) != 2 or sides[0] == sides[1]:
         raise DataError(f"sides is {sides!r}, but must name two sides, such as {solution.sides[:2]}.")

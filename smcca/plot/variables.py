@@ -41,11 +41,6 @@ def loadings(analysis: Any, mode: int = 1, *, top: int | None = None, ax: Axes |
         From 1.
     top : int, optional
         Variables to show of each side: by default 10, or fewer where there are many sides.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -72,12 +67,8 @@ def selection(analysis: Analysis, mode: int = 1, *, top: int | None = None, ax: 
     Parameters
     ----------
     analysis : Analysis
-    mode, top, ax
+    mode, top
         As for `loadings`.
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -113,11 +104,6 @@ def circle(
         By default 1 and 2. With only one mode, the variables lie on a line.
     top : int, optional
         Variables to name of each side, farthest from the centre first: by default, 12 over all sides.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -182,11 +168,6 @@ def heatmap(
         For a multiset model, the sets in the rows and the columns: by default, the most closely linked.
     top : int
         The most variables to show of each side: those most correlated with the other side's scores.
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -234,11 +215,6 @@ def matrix(analysis: Analysis, block: str | None = None, mode: int = 1, *, ax: A
     block : str, optional
         A block that was read from symmetric matrices; needed only if there are several.
     mode : int
-    ax : Axes, optional
-
-    Returns
-    -------
-    Figure, or `ax` if it was given
 
     Examples
     --------
@@ -271,9 +247,9 @@ def _largest(
     groups, shown = [], []
     for side, name in enumerate(sides):
         rows = table[table["side"] == name]
-        cut = f" (top {top} of {len(rows):,})" * (len(rows) > top)
+        cut = f" ({top} of {len(rows):,})" * (len(rows) > top)
         shown.append(rows.head(top))
-        groups.append((label(side_title(analysis, side), 34 - len(cut)) + cut, _names(analysis, shown[-1])))
+        groups.append((label(side_title(analysis, side), 35 - len(cut)) + cut, _names(analysis, shown[-1])))
     rows, key = _coloured(analysis, pd.concat(shown))
     key = key if _by_block(analysis) else {}  # the headings name the sides
     ax, at = named_rows(ax, groups, 0.55 + key_height(key))

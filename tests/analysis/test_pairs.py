@@ -3,6 +3,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from pydantic import ValidationError
 
@@ -12,7 +13,7 @@ from smcca.analysis.pairs import holm
 from smcca.data.synthetic import synthetic_export
 from smcca.runner.schemas.ukbiobank import Settings
 from smcca.sweep import Sweep
-from tests.examples import linked
+from tests.examples import linked, with_gaps
 from tests.plot.reading import forest, text_faults
 
 BLOCKS = {
@@ -77,11 +78,9 @@ def test_overlaps_that_would_give_away_a_small_count_are_rounded():
 
 
 def test_the_figure_of_methods_draws_each_pairs_differences_without_overlap():
-    x, y = linked(300, 4, 4)
+    both = pd.concat(linked(400, 4, 4, strength=2), axis=1)
     blocks = {
-        f"A sub-study with a long name, {name}": side[[name]].mask(side[[name]] > 1.5)
-        for side in (x, y)
-        for name in side.columns[:2]
+        f"A sub-study with a long name, {i}": with_gaps(both.iloc[:, i::4], 0.2, 0.2, i) for i in range(4)
     }
     pairs = smcca.analyse_pairs(smcca.Cohort(blocks), n_resamples=199, n_bootstrap=0)
     comparisons = pairs.compare_methods(["mean", "softimpute:complete-blocks"], 2, Sweep(1, progress=False))
@@ -89,6 +88,7 @@ def test_the_figure_of_methods_draws_each_pairs_differences_without_overlap():
     drawn, table = forest(figure.axes[0]), comparisons.table.drop("shrunk-em", level="method")
     np.testing.assert_allclose(drawn[["x", "lower", "upper"]], table[["difference", "lower", "upper"]])
     assert drawn["name"].tolist() == table.index.get_level_values("method").tolist()
+    assert len(pairs.linked) == 6 and table["difference"].abs().max() > 0.001
     assert text_faults(figure) == []
 
 

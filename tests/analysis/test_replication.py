@@ -177,3 +177,12 @@ def test_intervals_cover_the_truth_with_weighted_twins():
     design = {"groups": np.arange(200) // 2, "weights": rng.uniform(1, 4, 200), "transform": "none"}
     ends = pd.concat(smcca.replicate(model, smcca.Cohort(draw(200), **design)).table for _ in range(250))
     assert 0.91 <= ((ends["lower"] < r) & (r < ends["upper"])).mean() <= 0.98
+
+
+def test_the_count_beside_r_is_of_those_who_were_correlated():
+    x, y = linked(600)
+    model = smcca.CCA(1).fit({"x": x[:300]}, {"y": y[:300]})
+    age = confounds_for(x)["age"][340:]
+    found = smcca.replicate(model, smcca.Cohort({"x": x[300:], "y": y[300:]}, age))
+    assert found.to_dict()["n"] == {"enrolled": 300, "analysed": 260, "overlap": 260}
+    assert len(found.scores()) == 300
