@@ -58,13 +58,13 @@ def holds(numbers, values):
     [
         smcca.CCA(2, ridge=(0.1, 0.3), screen=smcca.Screen(max_same=0.9)),
         smcca.PLS(scale=False, missing="mean+em", missing_options={"max_iter": 500}),
-        smcca.SparseCCA(l1_bound=np.array([0.7, 0.8]), missing_confounds="keep"),
+        smcca.SparseCCA(l1_bound=np.array([0.7, 0.8]), n_nonzero=(2, None), missing_confounds="keep"),
     ],
 )
 def test_a_loaded_model_gives_the_same_scores(model, path):
     x, y, c = X.assign(flat=1.0), Y.set_axis(range(4), axis=1), C.assign(age=C.age.mask(C.index % 9 == 0))
     loaded = reloaded(model.fit(x, y, c), path)
-    assert type(loaded) is type(model)
+    assert (type(loaded), loaded.solution.criterion) == (type(model), model.solution.criterion)
     assert (loaded.screen, loaded.record_.missing) == (model.screen, model.missing)
     for ours, theirs in zip(loaded.transform(x, y, c), model.transform(x, y, c), strict=True):
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-9)

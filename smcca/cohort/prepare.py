@@ -20,6 +20,7 @@ from smcca.cohort.redundancy import without_redundancy
 from smcca.cohort.residuals import Residuals
 from smcca.cohort.screening import MIN_VARYING, Screen, barely_varying, screened_out
 from smcca.cohort.steps import BlockSteps, Steps
+from smcca.cohort.terms import limits_of
 from smcca.cohort.wide import Reduction, reduced
 from smcca.limits import check_limit
 from smcca.threads import own_threads
@@ -194,10 +195,13 @@ def _fit_steps(
     blocks, selection = [], []
     for block, columns in zip(cohort.blocks, kept, strict=True):
         maps = None if block.maps is None else tuple(block.maps[j] for j in columns)
-        if maps is None and block.name in ranked:
-            maps = fit_maps(block, columns, weights)
-            block = apply_maps(block, columns, maps)
-        blocks.append(BlockSteps(block.name, block.side, block.columns, columns, maps, block.codings))
+        if block.name in ranked:  # a Cohort may have transformed some columns already
+            left = columns if maps is None else columns[[each is None for each in maps]]
+            new = fit_maps(block, left, weights)
+            block, waiting = apply_maps(block, left, new), iter(new)
+            maps = new if maps is None else tuple(each or next(waiting) for each in maps)
+        limits = limits_of(cohort.confounds, block.source >= 0)
+        blocks.append(BlockSteps(block.name, block.side, block.columns, columns, maps, block.codings, limits))
         selection.append((block, columns))
     design = Design.fit(cohort.confounds)
     matrix = design.matrix(cohort.confounds)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from smcca.arrays import Ints
+from smcca.arrays import Floats, Ints
 from smcca.cohort.adjustment import SITE, with_sites
 from smcca.cohort.align import block_title
 from smcca.cohort.categories import Coding, coded
@@ -18,6 +18,7 @@ from smcca.cohort.new_levels import FEWEST, centre_within, new_levels
 from smcca.cohort.rank_normal import RankNormal, apply_maps
 from smcca.cohort.records import Aligned, Block
 from smcca.cohort.residuals import Residuals
+from smcca.cohort.terms import Limits, held_within
 from smcca.display import SMALLEST_COUNT
 from smcca.errors import DataError
 from smcca.words import series
@@ -31,6 +32,7 @@ class BlockSteps:
     kept: Ints  # positions in `columns`
     rank_normal: tuple[RankNormal | None, ...] | None  # for each kept column
     codings: tuple[Coding, ...] = ()
+    limits: Limits = ()  # of the confounds, among those who had this block
 
     def variables(self) -> list[tuple[str, Hashable]]:
         return [(self.name, self.columns[j]) for j in self.kept.tolist()]
@@ -108,10 +110,20 @@ class Steps:
         present = np.array([block.source >= 0 for block, _ in selection]).T
         usable &= present.any(axis=1)
         confounds = replace(confounds, values=np.where(usable[:, None], confounds.values, np.nan))
-        patterns = apply_regression(selection, self.design.matrix(confounds), self.regression)
+        patterns = apply_regression(selection, *self._by_limits(confounds))
         for _, codes in new_levels(self.design, confounds):
             centre_within(patterns, codes, len(self.regression.scale))
         return Residuals(patterns, self.layout(), present, np.ones((len(cohort), 1)), cohort.weights)
+
+    def _by_limits(self, confounds: Confounds) -> tuple[Floats, Regression]:
+        """A design for each of the blocks' different limits, side by side, and the effects on them."""
+        kinds = list(dict.fromkeys(block.limits for block in self.blocks))
+        design = np.hstack([self.design.matrix(held_within(confounds, limits)) for limits in kinds])
+        if len(kinds) == 1:
+            return design, self.regression
+        kind = np.repeat([kinds.index(b.limits) for b in self.blocks], [len(b.kept) for b in self.blocks])
+        effects = np.vstack([self.regression.effects * (kind == k) for k in range(len(kinds))])
+        return design, replace(self.regression, effects=effects)
 
 
 def _matching_blocks(fitted: tuple[BlockSteps, ...], cohort: Aligned) -> list[Block | None]:

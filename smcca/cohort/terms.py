@@ -1,12 +1,12 @@
 """Further columns made from the confounds: categories, splines and products. None holds anyone's value."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from smcca.arrays import Floats
+from smcca.arrays import Bools, Floats
 from smcca.cohort.confounds import Confounds
 from smcca.display import SMALLEST_COUNT
 from smcca.errors import DataError
@@ -124,3 +124,37 @@ class Absent:
 
 
 Chosen = Categories | Spline | Product
+Limits = tuple[tuple[Hashable, float | None, float | None], ...]  # confound, lowest, highest
+
+
+def spline_spans(terms: Iterable[object]) -> dict[Hashable, tuple[float, float]]:
+    """The outermost knots of each confound that has a spline."""
+    spans: dict[Hashable, tuple[float, float]] = {}
+    for term in terms:
+        if isinstance(spline := term.first if isinstance(term, Product) else term, Spline):
+            low, high = spans.get(spline.name, (np.inf, -np.inf))
+            spans[spline.name] = min(low, spline.knots[0]), max(high, spline.knots[-1])
+    return spans
+
+
+def limits_of(confounds: Confounds, rows: Bools) -> Limits:
+    """Where these rows end before a spline's knots do. They say nothing of its shape beyond that."""
+    limits = []
+    for name, (first, last) in spline_spans(confounds.terms).items():
+        column = _column(confounds, name)[rows]
+        low, high = (
+            float(np.fmin.reduce(column, initial=np.nan)),
+            float(np.fmax.reduce(column, initial=np.nan)),
+        )
+        if low > first or high < last:
+            limits.append((name, low if low > first else None, high if high < last else None))
+    return tuple(limits)
+
+
+def held_within(confounds: Confounds, limits: Limits) -> Confounds:
+    """The confounds with each value past a limit moved to it, so that its effect stays as it is there."""
+    values = confounds.values.copy() if limits else confounds.values
+    for name, low, high in limits:
+        at = confounds.names.index(name)
+        values[:, at] = np.clip(values[:, at], low, high)
+    return replace(confounds, values=values)

@@ -35,12 +35,15 @@ class Shuffled:
 
     def cohort(self, rng: np.random.Generator) -> Cohort:
         x, y, confounds = _tables(self.x, self.y, self.folder)
-        confounds = confounds.iloc[rng.permutation(len(confounds))[: self.n]]
         stratum = confounds.groupby(STRATA, observed=True).ngroup().to_numpy()
-        takers, donors = (np.lexsort((rng.random(len(stratum)), stratum)) for _ in range(2))
-        ids = confounds.index
-        blocks = {self.x: x.reindex(ids), self.y: y.reindex(ids[donors]).set_axis(ids[takers])}
-        return Cohort(blocks, confounds, transform=self.transform, adjust=self.adjust)
+        # Each takes the row of the next in a random cycle. One who kept their own would keep a true link.
+        takers = np.lexsort((rng.random(len(stratum)), stratum))
+        cycles = np.split(takers, np.flatnonzero(np.diff(stratum[takers])) + 1)
+        donors = np.concatenate([np.roll(cycle, 1) for cycle in cycles])
+        sample = rng.permutation(np.flatnonzero(takers != donors))[: self.n]
+        ids, donated = confounds.index[takers[sample]], confounds.index[donors[sample]]
+        blocks = {self.x: x.reindex(ids), self.y: y.reindex(donated).set_axis(ids)}
+        return Cohort(blocks, confounds.loc[ids], transform=self.transform, adjust=self.adjust)
 
     def draw(self, rng: np.random.Generator) -> Aligned:
         return self.cohort(rng).aligned({"X": [self.x], "Y": [self.y]})

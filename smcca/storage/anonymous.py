@@ -1,5 +1,7 @@
 """A fitted model without anything that describes fewer than five participants."""
 
+import math
+from collections.abc import Hashable
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -8,6 +10,7 @@ from smcca.arrays import Floats
 from smcca.cohort.prepare import Counts
 from smcca.cohort.rank_normal import RankNormal
 from smcca.cohort.steps import BlockSteps
+from smcca.cohort.terms import spline_spans
 from smcca.display import SMALLEST_COUNT
 from smcca.models.base import Solution
 
@@ -16,7 +19,9 @@ _KNOT_SPACING = 0.05  # of normal scores, at least
 
 def anonymous(solution: Solution) -> Solution:
     steps = solution.shareable or solution.scorer.steps
-    steps = replace(steps, blocks=tuple(map(_block, steps.blocks)))
+    steps = replace(
+        steps, blocks=tuple(_block(block, spline_spans(steps.design.terms)) for block in steps.blocks)
+    )
     counts, record = solution.counts, solution.record
     if any(0 < count < SMALLEST_COUNT for count in (*astuple(counts), counts.analysed - counts.overlap)):
         counts = Counts(*(round(count, -1) for count in astuple(counts)))  # so that none gives it back
@@ -24,9 +29,22 @@ def anonymous(solution: Solution) -> Solution:
     return replace(solution, scorer=replace(solution.scorer, steps=steps), counts=counts, record=record)
 
 
-def _block(block: BlockSteps) -> BlockSteps:
-    maps = block.rank_normal and tuple(each and smoothed(each) for each in block.rank_normal)
-    return replace(block, rank_normal=maps, codings=tuple(coding.without_rare() for coding in block.codings))
+def _block(block: BlockSteps, spans: dict[Hashable, tuple[float, float]]) -> BlockSteps:
+    return replace(
+        block,
+        rank_normal=block.rank_normal and tuple(each and smoothed(each) for each in block.rank_normal),
+        codings=tuple(coding.without_rare() for coding in block.codings),
+        limits=tuple(
+            (name, _inward(low, *spans[name]), _inward(high, *spans[name][::-1]))
+            for name, low, high in block.limits
+        ),
+    )
+
+
+def _inward(limit: float | None, near: float, far: float) -> float | None:
+    """A limit is someone's value, so it moves in to the next fiftieth of the way between the outer knots."""
+    step = (far - near) / 50
+    return None if limit is None else near + step * (math.ceil((limit - near) / step - 0.5 - 1e-9) + 0.5)
 
 
 def smoothed(exact: RankNormal) -> RankNormal:

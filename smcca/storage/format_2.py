@@ -71,7 +71,7 @@ def write(model: Model) -> Document:
         "model": next(name for name, kind in MODELS.items() if isinstance(model, kind)),
         "settings": settings
         | {"screen": model.screen and {key: getattr(model.screen, key) for key in SCREEN}},
-        "criterion": {"l1_bound": criterion.settings["l1_bound"]}
+        "criterion": {key: criterion.settings[key] for key in ("l1_bound", "n_nonzero")}
         if criterion.name == "sparse"
         else {"ridge": criterion.ridge, "n_pcs": criterion.n_pcs},
         "sides": [
@@ -136,6 +136,7 @@ def _write_block(block: BlockSteps) -> Document:
         "columns": block.columns,
         "kept": block.kept,
         "categories": [_stored(coding) for coding in block.codings],
+        "confound_limits": block.limits,
         "quantiles": _write_maps(block.rank_normal) if any(block.rank_normal or ()) else None,
     }
 
@@ -143,7 +144,15 @@ def _write_block(block: BlockSteps) -> Document:
 def _read_block(stored: Document) -> BlockSteps:
     maps = stored["quantiles"] and _read_maps(stored["quantiles"])
     codings = tuple(_built(Coding, coding) for coding in stored["categories"])
-    return BlockSteps(stored["name"], stored["side"], stored["columns"], stored["kept"], maps, codings)
+    return BlockSteps(
+        stored["name"],
+        stored["side"],
+        stored["columns"],
+        stored["kept"],
+        maps,
+        codings,
+        stored["confound_limits"],
+    )
 
 
 def _write_maps(maps: Any) -> Document:

@@ -7,6 +7,7 @@ import numpy as np
 
 from smcca.cohort.confounds import Confounds
 from smcca.cohort.screening import Screen
+from smcca.cohort.terms import held_within
 from smcca.models.base import Model, Solution
 from smcca.models.cca import CCA, PLS
 from smcca.models.criteria import Criterion, Dense, Sparse
@@ -29,7 +30,9 @@ def fitted_model(document: Document, solution: Solution) -> Model:
 
 
 def criterion_of(stored: Document) -> Criterion:
-    return Sparse(stored["l1_bound"]) if "l1_bound" in stored else Dense(stored["ridge"], stored["n_pcs"])
+    if "l1_bound" in stored:
+        return Sparse(stored["l1_bound"], stored.get("n_nonzero", (None, None)))
+    return Dense(stored["ridge"], stored["n_pcs"])
 
 
 def check_shapes(solution: Solution) -> None:
@@ -41,7 +44,7 @@ def check_shapes(solution: Solution) -> None:
     blank = Confounds(
         design.names, np.full((1, len(design.names)), np.nan), design.levels, terms=design.terms
     )
-    q = design.matrix(blank).shape[1]
+    q = design.matrix(held_within(blank, sum((block.limits for block in steps.blocks), ()))).shape[1]
     expected: list[tuple[Any, tuple[int, ...]]] = [
         *(
             (array, (p, k))

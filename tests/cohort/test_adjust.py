@@ -1,5 +1,7 @@
 """`adjust="auto"`: the terms, and which are chosen."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -143,11 +145,41 @@ def test_those_with_one_side_need_no_site():
     assert smcca.CCA(1).fit_cohort(Cohort(plain.blocks, sites=sites).aligned()).counts_.missing_confound == 1
 
 
+def test_a_curve_is_held_level_beyond_those_who_had_a_block(tmp_path):
+    plain = study(lambda c: c.age**2, 3_000)
+    x, y, age = *plain.blocks.values(), plain.confounds.age
+    young, edge = age < 0.1, age[(age < 0.1) & y.notna().any(axis=1)].max()
+    model = smcca.CCA(1).fit_cohort(Cohort({"X": x, "Y": y[young]}, age, transform="none").aligned())
+    u, v = model.transform(x, y, age)
+    assert_allclose(v, model.transform(None, y, age.clip(upper=edge)))
+    assert abs(u[age > 1.5].mean()[1]) < 0.2  # X was measured at every age
+    smcca.save_model(model, tmp_path / "model.npz")
+    loaded = smcca.load_model(tmp_path / "model.npz")
+    assert edge - 0.08 < loaded.solution.scorer.steps.blocks[1].limits[0][2] < edge
+    assert (loaded.transform(None, y, age) - v).abs().max()[1] < 0.2
+
+
+def test_a_model_of_the_young_holds_up_in_everyone():
+    """Body fat was scanned up to the age of 59, so those with every block are all younger than that."""
+    cohort = smcca.load_study("nhanes")
+    sides = {
+        "X": ["diet", "activity"],
+        "Y": [name for name in cohort.blocks if name not in ("diet", "activity")],
+    }
+    auto, given = (
+        smcca.CCA(1, rows="complete-blocks").fit_cohort(aligned).held_out_correlations(aligned)[0]
+        for aligned in (cohort.aligned(sides), replace(cohort, adjust="as-given").aligned(sides))
+    )
+    assert auto > given - 0.03 > 0.25
+
+
 def test_shuffled_nhanes_keeps_each_stratum_and_has_a_false_link_only_as_given():
-    cohort = Shuffled("body", "blood-pressure").cohort(np.random.default_rng(0))
-    other = Shuffled("body", "blood-pressure").cohort(np.random.default_rng(1))
+    null, rng = Shuffled("body", "blood-pressure"), np.random.default_rng(0)
+    cohorts = [null.cohort(rng) for _ in range(10)]
     means = [
-        c.blocks["blood-pressure"].join(c.confounds).groupby(["age", "sex"]).mean() for c in (cohort, other)
+        c.blocks["blood-pressure"].join(c.confounds).groupby(["age", "sex"], observed=True).mean()
+        for c in cohorts
     ]
-    assert_allclose(*means)
-    assert first_correlation(cohort) < 0.055 < first_correlation(cohort.as_given())
+    assert_allclose(means[0], means[1])
+    auto, given = np.mean([[first_correlation(c), first_correlation(c.as_given())] for c in cohorts], axis=0)
+    assert auto < 0.045 < given  # noise alone gives about 0.036

@@ -67,6 +67,15 @@ def test_a_cohort_ranks_only_what_needs_it_and_copies_nothing_else():
     assert np.shares_memory(second.values, y)
 
 
+def test_a_model_that_asks_for_ranks_gets_them_for_the_columns_that_a_cohort_left():
+    x, y = linked()
+    x = x.assign(a1=np.exp(x.a1))
+    aligned, literal = Cohort({"X": x, "Y": y}).aligned(), smcca.CCA(2, rank_normal=True).fit(x, y)
+    model = smcca.CCA(2, rank_normal=True).fit_cohort(aligned)
+    assert_allclose(model.correlations_, literal.correlations_)
+    assert_allclose(model.cohort_scores(aligned)[0], literal.transform(x))
+
+
 def test_weighted_ranks_are_those_of_repeated_rows_at_the_same_size():
     rng = np.random.default_rng(0)
     column, weights = rng.poisson(8, 500).astype(float), rng.integers(0, 4, 500)
