@@ -12,6 +12,7 @@ from smcca.runner.settings import BaseSettings
 from smcca.runner.starter import summaries
 from smcca.settings.files import notebook_names, schema_of
 from smcca.settings.validation import models_in
+from smcca.words import series
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "params.md"
 
@@ -53,8 +54,9 @@ def _tables(model: type[BaseModel], shared: list[Setting]) -> Iterator[str]:
         yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
         for section in models_in(model.model_fields[setting.key].annotation):
             inner.setdefault(section, []).append(f"`{setting.key}`")
+    owner = "a table's " if model is SourceSpec else ""
     for section, keys in inner.items():
-        yield from ["", f"### Inside {' and '.join(keys)}"]
+        yield from ["", f"### Inside {owner}{series(keys)}"]
         if issubclass(section, SourceSpec):
             yield from ["", "The keys for [reading a table](#reading-a-table) apply too."]
             yield from _tables(section, list(settings_of(SourceSpec)))
