@@ -105,23 +105,27 @@ def folds_text(held_out: "CrossValidation", by_site: bool) -> str:
 def preparation(analysis: "Analysis") -> Iterator[str]:
     """The transforms, the confounds and the weights."""
     cohort, record, confounds = analysis.cohort, analysis.record, analysis.fitted.cohort.confounds
-    by_rule = []
+    decided, asked, chosen = cohort.decisions(analysis.sides), [], []
     for block in analysis.model.solution.scorer.steps.blocks:
         if count := len(analysis.transformed.get(block.name, ())):
-            some = f"{count:,} of the {len(block.kept):,} variables of " * (count < len(block.kept))
-            by_rule.append((cohort.transform_of(block.name) == "auto", some + cohort.block_label(block.name)))
-    for automatic, why in ((False, ""), (True, ", which had marked skew, heavy tails or a gross outlier")):
-        if names := series((name for rule, name in by_rule if rule == automatic), 12):
-            yield f"A rank-based inverse normal transform was applied to {names}{why}."
-    if not by_rule:
+            label, automatic = cohort.block_label(block.name), cohort.transform_of(block.name) == "auto"
+            if automatic and count <= len(decided.transformed.get(block.name, ())):  # else the model asked
+                chosen.append(f"{count:,} of {len(block.kept):,} in {label}")
+            else:
+                asked.append(label)
+    why = "the variables with marked skew, heavy tails or a gross outlier"
+    for names in (series(asked, 12), chosen and f"{why}: {series(chosen, 12)}"):
+        if names:
+            yield f"A rank-based inverse normal transform was applied to {names}."
+    if not asked + chosen:
         yield "No variable was transformed."
     if names := series(dict.fromkeys(_term(cohort.label(name)) for name in confounds.names), 25):
         how = "within the likelihood" if record.confounds_in_likelihood else "by linear regression"
         yield f"Each variable was adjusted {how} for {names}."
     else:
         yield "No confound was adjusted for."
-    if terms := cohort.decisions(analysis.sides).terms[SITE in confounds.names :]:  # the sites come first
-        yield f"Further terms were added where they predicted either side: {series(terms, 25)}."
+    if terms := decided.terms[SITE in confounds.names :]:  # the sites come first
+        yield f"Further terms were added where they predicted either side: {'; '.join(terms)}."
     if record.kept_missing_confounds:
         yield "Missing confounds were treated as gaps in the likelihood."
     if record.weighted:

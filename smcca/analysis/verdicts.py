@@ -134,7 +134,7 @@ def how_large(analysis: "Analysis") -> str:
     mean = " as a mean over pairs of sets" * (len(analysis.sides) > 2)
     text = f"Mode 1 has r = {with_interval(first)}{mean}, the figure to quote. "
     fewer = _fewer(analysis, first["informing"])
-    worth = f", who tell as much about it as {fewer} with complete data" * bool(fewer)
+    worth = f", who inform it as well as {fewer} with complete data would" * bool(fewer)
     text += f"It rests on an overlap of {analysis.counts.total(overlap)} participants{worth}."
     if analysis.across_sites:
         random = number_text(first["held_out_random"])

@@ -92,7 +92,9 @@ def test_a_mode_that_rests_on_a_rare_block_says_how_many_inform_it():
     x, y = planted(1000, [0.7]).values()
     analysis = analysed({"a": x, "b": y.iloc[:, 2:], "c": y.iloc[:200, :2]}, "a", stability=False)
     informing = int(
-        re.search(r"1,000 participants, who tell as much .* about (\d+)", verdicts.how_large(analysis))[1]
+        re.search(r"1,000 participants, who inform it as well as about (\d+)", verdicts.how_large(analysis))[
+            1
+        ]
     )
     assert 190 <= informing < 300
     assert verdicts.can_interpret(analysis).startswith("Not known.")

@@ -68,7 +68,7 @@ def test_what_the_cohort_decided_is_listed():
     cohort = smcca.Cohort({"x": X.assign(a1=np.exp(X["a1"])), "y": Y.add(curve, axis=0)}, C)
     analysis = smcca.analyse(cohort)
     text = methods.data_paragraph(analysis)
-    assert "to 1 of the 5 variables of x, which had marked skew" in text
+    assert "or a gross outlier: 1 of 5 in x." in text
     assert re.search("Further terms .* age", text)
     assert smcca.sections.preparation(analysis)["transformed"].loc["x", "Variables"] == "a1"
 
