@@ -17,7 +17,7 @@ _HOMES = {
     "Screen": "cohort.screening",
     "SparseCCA": "models.sparse",
     "StudySpec": "data.spec",
-    "analyse": "analysis.analysis",
+    "analyse": "analysis.analyse",
     "analyse_pairs": "analysis.pairs",
     "appraise": "planning.appraisal",
     "bootstrap": "inference.bootstrap",

@@ -80,8 +80,17 @@ def model_name(model: Model) -> str:
         return series(f"{value:.3g}" for value in values) + tuned
 
     if criterion.name == "sparse":
-        bounds = setting("l1_bound", criterion.settings["l1_bound"])
-        return f"sparse canonical correlation analysis (Witten et al. 2009), with L1 bounds of {bounds}"
+        counts, bounds = criterion.settings["n_nonzero"], criterion.settings["l1_bound"]
+        limits = (
+            f"{counted(count, 'variable')} selected"
+            if count
+            else f"an L1 bound of {setting('l1_bound', [bound])}"
+            for count, bound in zip(counts, bounds, strict=True)
+        )
+        text = f"L1 bounds of {setting('l1_bound', bounds)}"
+        if any(counts):
+            text = series(f"{limit} for {side}" for limit, side in zip(limits, solution.sides, strict=True))
+        return f"sparse canonical correlation analysis (Witten et al. 2009), with {text}"
     text = "canonical correlation analysis (Hotelling 1936)"
     if len(solution.sides) > 2:
         text = "multiset canonical correlation analysis (Kettenring 1971)"

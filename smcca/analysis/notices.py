@@ -1,6 +1,8 @@
 """What a reader should know before trusting the answers."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -76,3 +78,15 @@ def most_modes(analysis: "Analysis") -> int:
     """How many modes could be fitted."""
     solution = analysis.model.solution
     return min(solution.criterion.dimensions(np.bincount(solution.side).tolist()))
+
+
+@contextmanager
+def keeping_warnings(kept: list[str]) -> Iterator[None]:
+    """A kept result cannot warn again, so its first warning of each kind is kept too, to show as a notice."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield
+    for warning in {each.category: each for each in reversed(caught)}.values():
+        if issubclass(warning.category, UserWarning):
+            kept.append(str(warning.message))
+        warnings.warn(warning.message, stacklevel=4)

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from smcca.analysis import verdicts
-from smcca.analysis.analysis import Analysis, analyse
+from smcca.analysis.analyse import analyse
+from smcca.analysis.analysis import Analysis
 from smcca.analysis.tally import Tally
 from smcca.arrays import Floats
 from smcca.cohort.cohort import Cohort

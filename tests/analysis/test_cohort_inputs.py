@@ -104,6 +104,7 @@ def test_mistakes_are_named(analyse, tables, settings, message):
         ({"n_pcs": [3, None], "rows": "complete-blocks"}, smcca.CCA(n_pcs=(3, None), rows="complete-blocks")),
         ({"method": "pls", "scale": False}, smcca.PLS(scale=False)),
         ({"method": "sparse-cca", "l1_bound": 0.7}, smcca.SparseCCA(l1_bound=0.7)),
+        ({"method": "sparse-cca", "n_nonzero": [3, 2]}, smcca.SparseCCA(n_nonzero=(3, 2))),
         ({"screen": {"max_missing": 0.06}}, smcca.CCA(screen=smcca.Screen(max_missing=0.06))),
         ({"missing_confounds": "keep"}, smcca.CCA(missing_confounds="keep")),
         (

@@ -8,6 +8,7 @@ import pytest
 
 import smcca
 from smcca import sections
+from smcca.cohort.cohort import Origin
 from tests.examples import confounds_for, linked
 
 X, Y = linked(300)
@@ -86,3 +87,10 @@ def test_table_1_gives_no_small_count_or_rare_level_away(smokers):
     assert table.loc[["smoker: 0", "smoker: 1"], "Excluded"].tolist() == ["50", "<5"]
     assert table.loc[["smoker: 0", "smoker: 1"], "SMD, excluded"].isna().all()
     assert "Ulverston" not in table.to_csv()
+
+
+@pytest.mark.parametrize("hidden, shown", [(0, "Rows: 297"), (3, "Rows: 300")])
+def test_rows_left_out_in_reading_are_rounded_with_the_rest(hidden, shown):
+    ledger = pd.DataFrame([("x", "rows", 297, "Another visit")], columns=Origin().ledger.columns)
+    analysis = analysed(y=Y.iloc[hidden:], origin=Origin(ledger=ledger))
+    assert sections.participants(analysis)["left-out"]["Left out"].tolist() == [shown]

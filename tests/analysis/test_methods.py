@@ -38,6 +38,7 @@ def test_each_way_of_handling_gaps_is_described_and_cited(name):
         (smcca.CCA(ridge="cv"), "chosen by 5-fold"),
         (smcca.CCA(n_pcs=(3, None)), "components, 3 and 4"),
         (smcca.PLS(scale=False), "variables in their own units by partial least squares"),
+        (smcca.SparseCCA(n_nonzero=(2, None)), "2 variables selected for X and an L1 bound of 0.4 for Y"),
         (smcca.SparseCCA(l1_bound=0.7), "L1 bounds of 0.7 and 0.7"),
     ],
 )

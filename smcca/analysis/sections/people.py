@@ -7,7 +7,7 @@ from smcca.analysis.analysis import Analysis
 from smcca.analysis.characteristics import characteristics, imbalance_text
 from smcca.analysis.names import side_descriptions
 from smcca.analysis.sections.section import Parts, section, with_counts
-from smcca.analysis.tally import ROUNDING
+from smcca.analysis.tally import ROUNDING, any_small, publishable
 from smcca.cohort.checks import together
 from smcca.cohort.missingness import missingness_of
 from smcca.display import SMALLEST_COUNT, Captioned, Paragraph, count_text
@@ -45,15 +45,22 @@ def participants(analysis: Analysis) -> Parts:
             caption += " Means, SDs and percentages are weighted, and those with no weight are left out."
         caption += " SMD is the standardised mean difference from the overlap." * bool(text)
         yield with_counts(compared, caption, [], rounded, name="included-excluded")
-    if len(left_out := _left_out(analysis)):
+    ledger = analysis.cohort.origin.ledger
+    people = ledger.loc[ledger["unit"].isin(["rows", "cells"]), "count"]
+    rounded = len(people) > 0 and (tally.details_rounded or any_small(people))
+    if len(left_out := _left_out(analysis, rounded)):
         caption = "Variables, rows and cells that were left out or recoded."
-        yield Captioned(left_out, caption, name="left-out", folded=len(left_out) > 8)
+        yield with_counts(left_out, caption, [], rounded, name="left-out", folded=len(left_out) > 8)
 
 
-def _left_out(analysis: Analysis) -> pd.DataFrame:
+def _left_out(analysis: Analysis, rounded: bool) -> pd.DataFrame:
     cohort = analysis.cohort
     rows = [
-        (cohort.block_label(source), f"{unit.capitalize()}: {n if unit == 'columns' else count_text(n)}", why)
+        (
+            cohort.block_label(source),
+            f"{unit.capitalize()}: {n if unit == 'columns' else count_text(publishable(n, rounded))}",
+            why,
+        )
         for source, unit, n, why in cohort.origin.ledger.itertuples(index=False)
         if unit != "participants"
     ]

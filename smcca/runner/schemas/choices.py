@@ -17,7 +17,7 @@ Count = Annotated[int, Field(ge=1)]
 _OWN = {
     "cca": ["ridge", "n_pcs"],
     "pls": ["scale", "n_pcs"],
-    "sparse-cca": ["l1_bound"],
+    "sparse-cca": ["l1_bound", "n_nonzero"],
     "multiset": ["ridge", "n_pcs"],
 }
 _SHARED = ["n_components", "missing", "rows", "missing_confounds"]
@@ -60,6 +60,9 @@ class ModelChoices(Section):
     l1_bound: Bound | list[Bound] | Literal["cv"] = Field(
         0.4, description="For `sparse-cca`: up to 1, smaller being sparser; one for each side; or `cv`."
     )
+    n_nonzero: Count | list[Count | None] | None = Field(
+        None, description="For `sparse-cca`, in place of `l1_bound`: variables to select, or a count by side."
+    )
     scale: bool = Field(True, description="For `pls`: false leaves the variables in their own units.")
     screen: ScreenLimits | None = Field(
         None, description="Drop variables that are mostly missing, nearly constant or nearly duplicated."
@@ -67,7 +70,7 @@ class ModelChoices(Section):
 
     @model_validator(mode="after")
     def _settings_suit_the_method(self) -> Self:
-        for name in ("ridge", "n_pcs", "l1_bound", "scale"):
+        for name in ("ridge", "n_pcs", "l1_bound", "n_nonzero", "scale"):
             value = getattr(self, name)
             if name not in _OWN[self.method] and value != ModelChoices.model_fields[name].default:
                 users = " or ".join(method for method, own in _OWN.items() if name in own)
