@@ -3,18 +3,20 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from smcca.arrays import Floats, Ints
+from smcca.arrays import Floats
 from smcca.cohort.confounds import Confounds
+from smcca.cohort.folds import k_folds
 from smcca.cohort.records import Aligned
 from smcca.covariance.methods import METHODS
 from smcca.display import Captioned, Part, Shown, masked
 from smcca.errors import DataError, UnmetWarning
 from smcca.inference.cross_validation import CrossValidation
-from smcca.inference.fitted import Fitted
+from smcca.inference.fitted import Fitted, HeldOut
 from smcca.inference.matching import loading_agreement
 from smcca.inference.significance import Significance, significance_of
 from smcca.models import tuning
@@ -31,8 +33,9 @@ _SLOW_CELLS = 1_000_000  # that one fit works through; past this, the table take
 _FOLD_CELLS = 40_000_000  # for all the folds of one analysis
 _ENOUGH_HELD_OUT = 1_000
 _FEWER_RESAMPLES = 199
-_ENOUGH_OVERLAP, _WORTH_SAMPLING = 30_000, 0.5
-_SHARP = 30  # rows for each variable, times r^2; the weights' error is then about 2%
+_LARGE_CELLS, _LARGE_OVERLAP, _MANY_UNITS = 5_000_000, 6_000, 100  # past all three, one split serves
+_ENOUGH_OVERLAP = 10_000
+_SHARP = 3  # rows for each variable, times r^2: several times what it takes to find the mode
 _MEANINGS = {
     "agreement": "The cosine of its loadings with the reported mode's, on the side where that is least.",
     "closest": "Its mode that is most like the reported one.",
@@ -57,53 +60,101 @@ def sensitivity_of(
     as_given: Aligned | None = None,
     random_state: int | None = 0,
 ) -> Sensitivity:
-    """Refit under each choice that makes another analysis, and score it on the reported one's folds.
+    """Refit under each choice that makes another analysis, and score all on the same participants.
 
-    `as_given` is the fit's cohort, with the same rows, before any transform or further confound term.
+    `as_given` is the fit's cohort before any transform or further confound term.
     """
-    by_fold = cross_validation.folds["held_out"].to_numpy().reshape(-1, fitted.n_modes)
-    used = _folds_to_use(fitted, cross_validation)
-    held = [fitted.cohort.ids[fitted.prepared.rows[cross_validation.fold == f]] for f in range(used)]
-    n_resamples = min(test.n_resamples, _FEWER_RESAMPLES) if _is_slow(fitted) else test.n_resamples
-    variants, share = list(_variants(fitted, as_given)), _share_to_use(fitted, test, cross_validation)
-    sampled = share < _WORTH_SAMPLING and bool(variants)
-    sample = fitted.cohort.ids[np.random.default_rng(random_state).random(len(fitted.cohort)) < share]
-
-    def rows_of(model: Model, cohort: Aligned) -> pd.DataFrame:
-        whole = cohort is fitted.cohort and not sampled
-        cohort = cohort.take(np.flatnonzero(cohort.ids.isin(sample))) if sampled else cohort
-        other = Fitted.of(model, cohort)
-        held_out = np.mean([other.held_out(*_split(cohort, ids)).correlations for ids in held], axis=0)
-        own = (
-            test if whole and _same_test(fitted, other) else significance_of(other, n_resamples, random_state)
-        )
-        return _rows(fitted.model, other.model, own.p_values, held_out)
-
-    tables = {}
-    if sampled:
-        variants.insert(0, (REPORTED, fitted.model, fitted.cohort))
-    else:
-        reported = _rows(fitted.model, fitted.model, test.p_values, by_fold[:used].mean(axis=0))
-        tables[REPORTED] = reported.assign(agreement=np.nan)
+    variants = list(_variants(fitted, as_given))
+    large = _cells(fitted) > _LARGE_CELLS and test.n_overlap > _LARGE_OVERLAP and test.n_groups > _MANY_UNITS
+    way = (_OneSplit if large and variants else _SharedFolds)(fitted, test, cross_validation, random_state)
+    tables = {REPORTED: _rows(way.reported, way.reported).assign(agreement=np.nan)}
     for name, model, cohort in progress(variants, "Other choices"):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with warnings.catch_warnings(record=True, action="always") as caught:
             warnings.simplefilter("ignore", UnmetWarning)
             try:
-                tables[name] = rows_of(model, cohort)
+                tables[name] = _rows(way.reported, way.run(model, cohort))
                 tables[name].loc[0, "note"] = str(caught[0].message) if caught else ""
             except DataError as error:
                 tables[name] = pd.DataFrame({"mode": [1], "note": f"Not computed. {error}"})
-    table = pd.concat([rows.assign(analysis=name) for name, rows in tables.items()]).reindex(columns=_COLUMNS)
+    table = pd.concat([rows.assign(analysis=name) for name, rows in tables.items()])[_COLUMNS]
     table = table.astype({"overlap": "Int64", "closest": "Int64"})
-    shortcuts = {
-        f"every row is fitted to the same random {share:.0%} of the participants": sampled,
-        f"each held-out r is from the same {used} of the {len(by_fold)} folds": used < len(by_fold),
-        f"each new p-value is from {n_resamples} sign flips": n_resamples < test.n_resamples and variants,
-    }
-    taken = series(text for text, holds in shortcuts.items() if holds)
-    table = table.sort_values("mode", kind="stable", ignore_index=True)
-    return Sensitivity(table, taken and f"To save time, {taken}.")
+    shortcut = f"To save time, {series(way.shortcuts)}." if way.shortcuts else ""
+    return Sensitivity(table.sort_values("mode", kind="stable", ignore_index=True), shortcut)
+
+
+class _Result(NamedTuple):
+    fitted: Fitted
+    p_values: Floats
+    held_out: Floats
+
+
+class _SharedFolds:
+    """Each analysis is fitted to everyone, and cross-validated on the reported one's folds."""
+
+    def __init__(self, fitted: Fitted, test: Significance, folds: CrossValidation, seed: int | None) -> None:
+        by_fold = folds.folds["held_out"].to_numpy().reshape(-1, fitted.n_modes)
+        used, self.n_resamples, self.seed = len(folds.projections), test.n_resamples, seed
+        if _is_slow(fitted):  # analyses that share their folds can be compared on a few
+            held_out = np.cumsum(folds.folds["n_test"].to_numpy()[:: fitted.n_modes])
+            enough = int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) + 1
+            used = max(min(used, enough, _FOLD_CELLS // _cells(fitted)), 1)
+            self.n_resamples = min(test.n_resamples, _FEWER_RESAMPLES)
+        self.held = [fitted.prepared.cohort.ids[folds.fold == f] for f in range(used)]
+        self.reported = _Result(fitted, test.p_values, by_fold[:used].mean(axis=0))
+        self.shortcuts = [
+            *[f"each held-out r is from the same {used} of the {len(by_fold)} folds"] * (used < len(by_fold)),
+            *[f"each new p-value is from {self.n_resamples} sign flips"]
+            * (self.n_resamples < test.n_resamples),
+        ]
+
+    def run(self, model: Model, cohort: Aligned) -> _Result:
+        fitted, family, held_out = Fitted.of(model, cohort), cohort.families(), []
+        for ids in self.held:
+            test = np.flatnonzero(cohort.ids.isin(ids))
+            held_out.append(
+                fitted.held_out(np.flatnonzero(~np.isin(family, family[test])), test).correlations
+            )
+        same = _same_test(self.reported.fitted, fitted)
+        test_of = self.reported if same else significance_of(fitted, self.n_resamples, self.seed)
+        return _Result(fitted, test_of.p_values, np.mean(held_out, axis=0))
+
+
+class _OneSplit:
+    """For a large cohort: one fit of each analysis, to no more participants than mode 1 needs."""
+
+    def __init__(self, fitted: Fitted, test: Significance, folds: CrossValidation, seed: int | None) -> None:
+        cohort, rng = fitted.cohort, np.random.default_rng(seed)
+        r = max(folds.correlations[0], 1e-3) if test.p_values[0] <= 0.05 else 1
+        needed = max(_ENOUGH_OVERLAP, _SHARP * fitted.prepared.residuals.p / r**2)
+        wanted = np.array([needed, _LARGE_OVERLAP]) / len(fitted.overlap) * len(cohort)
+        self.train, self.test = (
+            cohort.ids[rng.permutation(rows)[: round(count)]]
+            for rows, count in zip(next(k_folds(cohort, 5, rng)), wanted, strict=True)
+        )
+        self.n_resamples, self.seed = min(test.n_resamples, _FEWER_RESAMPLES), seed
+        with warnings.catch_warnings(action="ignore", category=UnmetWarning):
+            self.reported = self.run(fitted.model, cohort, first=True)
+        self.shortcuts = [
+            f"every row is fitted to the same random {len(self.train) / len(cohort):.0%} of the participants",
+            f"its held-out r is of another {len(self.test) / len(cohort):.0%}",
+            f"only mode 1 is tested, by {self.n_resamples} sign flips",
+        ]
+
+    def run(self, model: Model, cohort: Aligned, first: bool = False) -> _Result:
+        train, test = (cohort.take(np.flatnonzero(cohort.ids.isin(ids))) for ids in (self.train, self.test))
+        fitted = Fitted.of(model, train)
+        p_values = np.full(fitted.n_modes, np.nan)
+        if not first and _same_test(self.reported.fitted, fitted):
+            p_values[0] = self.reported.p_values[0]
+        else:
+            p_values[0] = significance_of(_first_mode(fitted), self.n_resamples, self.seed).p_values[0]
+        return _Result(fitted, p_values, HeldOut.of(fitted.model, test).correlations)
+
+
+def _first_mode(fitted: Fitted) -> Fitted:
+    model = replace(fitted.model, n_components=1)
+    model.fit_prepared(fitted.prepared, fitted.estimate, resampled=True)
+    return replace(fitted, model=model)
 
 
 def _variants(fitted: Fitted, as_given: Aligned | None) -> Iterator[tuple[str, Model, Aligned]]:
@@ -155,28 +206,6 @@ def _is_slow(fitted: Fitted) -> bool:
     return _cells(fitted) > _SLOW_CELLS
 
 
-def _folds_to_use(fitted: Fitted, cross_validation: CrossValidation) -> int:
-    """All, unless fits are slow. Analyses that share their folds can be compared on a few."""
-    n_folds = len(cross_validation.projections)
-    if not _is_slow(fitted):
-        return n_folds
-    held_out = np.cumsum(cross_validation.folds["n_test"].to_numpy()[:: fitted.n_modes])
-    enough = int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) + 1
-    return max(min(enough, n_folds, _FOLD_CELLS // _cells(fitted)), 1)
-
-
-def _share_to_use(fitted: Fitted, test: Significance, cross_validation: CrossValidation) -> float:
-    """Of a very large cohort: enough that the loadings of its weakest mode with p <= 0.05 are still sharp."""
-    weakest = max(cross_validation.correlations[test.p_values <= 0.05].min(initial=1), 1e-3)
-    return max(_ENOUGH_OVERLAP, _SHARP * fitted.prepared.residuals.p / weakest**2) / len(fitted.overlap)
-
-
-def _split(cohort: Aligned, held: pd.Index) -> tuple[Ints, Ints]:
-    """Training leaves out these participants' relatives too."""
-    test, family = cohort.ids.isin(held), cohort.families()
-    return np.flatnonzero(~np.isin(family, family[test])), np.flatnonzero(test)
-
-
 def _same_test(first: Fitted, second: Fitted) -> bool:
     """The test fills gaps in its own way, so another gap method on the same residuals leaves it as it was."""
     a, b = first.prepared, second.prepared
@@ -184,16 +213,17 @@ def _same_test(first: Fitted, second: Fitted) -> bool:
     return same_data and first.model.missing != second.model.missing
 
 
-def _rows(reported: Model, other: Model, p_values: Floats, held_out: Floats) -> pd.DataFrame:
+def _rows(reported: _Result, other: _Result) -> pd.DataFrame:
     """Each of another analysis's modes beside the reported one of the same number."""
-    agreement = loading_agreement(reported, other)
+    model = other.fitted.model
+    agreement = loading_agreement(reported.fitted.model, model)
     k = min(agreement.shape)
     columns = {
         "mode": np.arange(1, k + 1),
-        "overlap": other.counts_.overlap,
-        "p": p_values[:k],
-        "held_out": held_out[:k],
-        "in_sample": other.correlations_[:k],
+        "overlap": model.counts_.overlap,
+        "p": other.p_values[:k],
+        "held_out": other.held_out[:k],
+        "in_sample": model.correlations_[:k],
         "agreement": agreement.diagonal(),
         "closest": agreement[:k].argmax(axis=1) + 1,
         "note": "",

@@ -83,9 +83,10 @@ def test_shortcuts_are_stated_and_keep_the_rows_comparable(monkeypatch):
     assert "the same 1 of the 5 folds and each new p-value is from 199 sign flips" in found.shortcut
     assert found.table["held_out"][0] == given[2].folds["held_out"][0]
     assert np.ptp(found.table["held_out"]) < 0.002
+    monkeypatch.setattr(sensitivity, "_LARGE_CELLS", 0)
     monkeypatch.setattr(sensitivity, "_ENOUGH_OVERLAP", 2_000)
     found = sensitivity.sensitivity_of(*given)
     assert "the same random 25% of the participants" in found.shortcut
-    assert found.table["overlap"].nunique() == 1
-    assert found.table["overlap"][0] == pytest.approx(2_000, abs=150)
-    assert np.ptp(found.table["held_out"]) < 0.005
+    assert found.table[["overlap", "p"]].to_numpy().tolist() == [[2_000, 0.005]] * 2
+    assert np.ptp(found.table["held_out"]) < 0.002
+    assert found.table["held_out"][0] == pytest.approx(given[2].correlations[0], abs=0.03)
