@@ -61,9 +61,7 @@ report.show(replication)
 # %%
 if len(replication.table):
     report.figure("correlations", plot.replication(replication), "Each mode, here and where it was fitted.")
-    caption = (
-        "Participants' scores for mode 1. So that no one is shown, cells of under 5 people are left out."
-    )
+    caption = "Scores for mode 1. So that no one is shown, cells of under 5 people are left out."
     report.figure("scores-1", plot.scores(replication, mode=1, binned=True), caption)
 
 # %% [markdown]

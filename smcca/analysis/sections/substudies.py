@@ -83,7 +83,7 @@ def pair_methods(together: Analysis, comparisons: PairComparisons) -> Methods:
     if pairs.cohort.adjust == "auto" and pairs.cohort.confounds is not None:
         text += " Further terms of the confounds were added for a pair where they predicted either side."
     text += " P-values were corrected over pairs (Holm 1979)." * (len(pairs.analyses) > 1)
-    if others := len(comparisons.scores) - 1:
+    if others := int(comparisons.scores.iloc[1:].notna().any(axis=1).sum()):
         text += (
             f" In {comparisons.n_splits} splits into 80% for training and 20% for testing, we compared "
             f"{comparisons.scores.index[0]} with {counted(others, 'other way')} of handling missing data, "
