@@ -149,15 +149,14 @@ def bootstrap(
 def bootstrap_of(fitted: Fitted, n_resamples: int = 200, random_state: int | None = 0) -> Bootstrap:
     """`bootstrap` for a fit that the caller already has."""
     check_count("n_resamples", n_resamples, 2)
-    solution, fit = fitted.model.solution, fitted.model.solution.modes
+    fit = fitted.model.solution.modes
     check_limit("bootstrap values", n_resamples * fit.weights.size)
     fitted.count_groups("the bootstrap")
     with own_threads():
         draws = Draws.of(fitted, n_resamples, np.random.default_rng(random_state))
-    reflected = 1 - np.array(solution.criterion.ridge)[solution.side, None]
     similarity = [_cosines(draws.loadings[1:, s], draws.loadings[0, s]) for s in fitted.layout.variables]
-    loadings = np.clip(_interval(fit.loadings, draws.loadings, reflected, draws.widening), -1, 1)
-    weights = _interval(fit.weights, draws.weights, reflected, draws.widening)
+    loadings = np.clip(_interval(fit.loadings, draws.loadings, draws.widening), -1, 1)
+    weights = _interval(fit.weights, draws.weights, draws.widening)
     return Bootstrap(
         fitted.model,
         fit.loadings,
@@ -178,17 +177,16 @@ def _cosines(stack: np.ndarray, original: np.ndarray) -> Floats:
     return ratio(np.einsum("dpk,pk->dk", stack, original), lengths)
 
 
-def _interval(estimate: Floats, draws: np.ndarray, reflected: Floats, widening: float) -> Floats:
-    """The (2, p, k) ends, stretched where need be to hold the estimate.
+def _interval(estimate: Floats, draws: np.ndarray, widening: float) -> Floats:
+    """The (2, p, k) ends: as wide as the middle 95% of the draws, and centred on the estimate.
 
-    Sampling error draws CCA's large loadings toward zero, and a draw does so again; reflecting the errors
-    undoes the bias that percentiles would double. A penalty takes that bias away, and the reflection with it.
+    Sampling error draws large loadings toward zero, and a draw does so again. Percentiles double that bias,
+    and reflecting them overcorrects where the draws are skewed; each covers too seldom for some model.
     """
-    errors = np.ascontiguousarray(np.moveaxis(draws[1:] - draws[0], 0, -1))
-    errors.sort()
-    low, high = (_sorted_quantile(errors, share) * widening for share in (0.025, 0.975))
-    shift = reflected * (low + high)
-    return estimate + np.array([np.minimum(low - shift, 0), np.maximum(high - shift, 0)])
+    ordered = np.ascontiguousarray(np.moveaxis(draws[1:], 0, -1))
+    ordered.sort()
+    margin = (_sorted_quantile(ordered, 0.975) - _sorted_quantile(ordered, 0.025)) * widening / 2
+    return estimate + np.array([-margin, margin])
 
 
 def _sorted_quantile(values: np.ndarray, share: float) -> Floats:

@@ -21,7 +21,7 @@ from smcca.progress import progress
 from smcca.threads import own_threads
 
 # The standard error that correcting for overfitting adds, as a share of the gap between the two estimates.
-_CORRECTION_ERROR = 0.25
+_CORRECTION_ERROR = 0.18
 _LARGEST = 1 - 1e-9
 
 
