@@ -14,7 +14,7 @@ from smcca.arrays import Floats
 from smcca.display import Paragraph, Shown
 from smcca.inference.fitted import Fitted
 from smcca.inference.stability import STABLE
-from smcca.models.criteria import Criterion, Sparse
+from smcca.models.criteria import ROUGH, Criterion, Sparse
 from smcca.planning.design import ALPHA, MOST_PARTICIPANTS, Goal
 from smcca.planning.fits import cosine, unit
 from smcca.planning.pilot import MOST_CORRELATED, PilotSide, fitted_sides
@@ -198,9 +198,8 @@ class _Studies:
         null, linked = (
             np.array([self._study(n, i, linked)[0] for i in range(self._count)]) for linked in (False, True)
         )
-        critical = null.mean() + _NULL_SDS * null.std(ddof=1)
-        reached = linked.mean() - ndtri(Goal().power) * linked.std(ddof=1)
-        return (critical - reached) / (critical + linked.mean())
+        margin = _NULL_SDS * null.std(ddof=1) + ndtri(Goal().power) * linked.std(ddof=1)
+        return 1 - math.sqrt(max(linked.mean() - null.mean(), 0) / margin)  # nearly linear in log n
 
     def _agreement_shortfall(self, half: int) -> float:
         pairs = [[self._study(half, 2 * i + j)[1] for j in (0, 1)] for i in range(self._count // 2)]
@@ -232,8 +231,9 @@ class _Studies:
     def _fit(self, parts: list[Floats]) -> tuple[float, list[Floats], float]:
         """What the criterion maximises, each side's loadings, and the scores' mean correlation."""
         rows, edges = np.hstack(parts), np.cumsum([0, *(part.shape[1] for part in parts)])
-        weights = self.criterion.weights(rows.T @ rows, list(map(slice, edges[:-1], edges[1:])), 1)
-        scores = [part @ w[:, 0] for part, w in zip(parts, weights, strict=True)]
+        sides = list(map(slice, edges[:-1], edges[1:]))
+        weights = self.criterion.weights_of_each((rows.T @ rows)[None], sides, 1, [None] * len(sides), ROUGH)
+        scores = [part @ w[0, :, 0] for part, w in zip(parts, weights, strict=True)]
         pairs = list(combinations(scores, 2))
         loadings = [unit(score) @ part for score, part in zip(scores, parts, strict=True)]
         correlation = np.mean([cosine(*pair) for pair in pairs])
@@ -258,7 +258,7 @@ class _Studies:
     @cached_property
     def _count(self) -> int:
         """Studies at each size. With more dimensions they cost more, and vary less."""
-        return 2 * int(np.clip(4000 / self._edges[-1], 4, 80))
+        return 2 * int(np.clip(3000 / self._edges[-1], 4, 64))
 
 
 def _linked(parts: list[Floats], directions: list[Floats], between: Floats) -> list[Floats]:
