@@ -94,7 +94,7 @@ def _show(finished: threading.Event) -> None:
         while not finished.wait(pause):
             with _lock:
                 text = str(next((step for step in _steps if step.total), _steps[-1] if _steps else ""))
-            if to_log or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
+            if to_log or not (sys.stderr.isatty() or type(sys.stderr).__module__.startswith("ipykernel")):
                 pause = max(_LOG_SECONDS, (time.monotonic() - started) / 30)
                 print(text, file=sys.stderr, flush=True)
             else:
