@@ -128,7 +128,13 @@ def preparation(analysis: "Analysis") -> Iterator[str]:
             yield f"A rank-based inverse normal transform was applied to {names}."
     if not asked + chosen:
         yield "No variable was transformed."
-    if names := series(dict.fromkeys(_term(cohort.label(name)) for name in confounds.names), 25):
+    if names := series(
+        dict.fromkeys(
+            _term(cohort.label(name) if isinstance(name, str) else f"confound {name}")
+            for name in confounds.names
+        ),
+        25,
+    ):
         how = "within the likelihood" if record.confounds_in_likelihood else "by linear regression"
         yield f"Each variable was adjusted {how} for {names}."
     else:
@@ -236,7 +242,10 @@ def _inference(analysis: "Analysis") -> Iterator[str]:
         yield f"Held-out correlations across sites are means from {folds_text(sites, True)}."
     if draws := analysis.draws:
         strata = " within strata (Rao and Wu 1988)" * (aligned.strata is not None)
-        yield f"Loadings have 95% intervals from {draws.n_resamples:,} bootstrap draws by {unit}{strata}."
+        yield (
+            f"Loadings have 95% intervals from {draws.n_resamples:,} bootstrap draws by {unit}{strata}: each "
+            "is centred on the estimate, and as wide as the middle 95% of the draws."
+        )
     if analysis.stability:
         yield (
             "Stability was assessed as the agreement between fits to disjoint subsamples, up to half the "

@@ -169,7 +169,7 @@ def with_interval(row: pd.Series) -> str:
 def _fewer(analysis: "Analysis", informing: float) -> str:
     """The number who really inform mode 1, if that is clearly less than the overlap."""
     fewer = informing < _MOST_INFORM * analysis.model.counts_.overlap
-    return f"about {count_text(float(f'{informing:.2g}'))}" * bool(fewer)
+    return f"about {count_text(float(f'{round(informing):.2g}'))}" * bool(fewer)
 
 
 def can_interpret(analysis: "Analysis") -> str:

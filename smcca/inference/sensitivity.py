@@ -32,7 +32,7 @@ _FEW_ROWS = 20  # of the overlap for each variable; with fewer, a ridge may help
 _SLOW_CELLS = 1_000_000  # that one fit works through; past this, the table takes shortcuts
 _FOLD_CELLS = 40_000_000  # for all the folds of one analysis
 _ENOUGH_HELD_OUT = 1_000
-_FEWER_RESAMPLES = 199
+FEWER_RESAMPLES = 199
 _LARGE_CELLS, _LARGE_OVERLAP, _MANY_UNITS = 5_000_000, 6_000, 100  # past all three, one split serves
 _ENOUGH_OVERLAP = 10_000
 _SHARP = 3  # rows for each variable, times r^2: several times what it takes to find the mode
@@ -98,7 +98,7 @@ class _SharedFolds:
             held_out = np.cumsum(folds.folds["n_test"].to_numpy()[:: fitted.n_modes])
             enough = int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) + 1
             used = max(min(used, enough, _FOLD_CELLS // _cells(fitted)), 1)
-            self.n_resamples = min(test.n_resamples, _FEWER_RESAMPLES)
+            self.n_resamples = min(test.n_resamples, FEWER_RESAMPLES)
         self.held = [fitted.prepared.cohort.ids[folds.fold == f] for f in range(used)]
         self.reported = _Result(fitted, test.p_values, by_fold[:used].mean(axis=0))
         self.shortcuts = [
@@ -131,7 +131,7 @@ class _OneSplit:
             cohort.ids[rng.permutation(rows)[: round(count)]]
             for rows, count in zip(next(k_folds(cohort, 5, rng)), wanted, strict=True)
         )
-        self.n_resamples, self.seed = min(test.n_resamples, _FEWER_RESAMPLES), seed
+        self.n_resamples, self.seed = min(test.n_resamples, FEWER_RESAMPLES), seed
         with warnings.catch_warnings(action="ignore", category=UnmetWarning):
             self.reported = self.run(fitted.model, cohort, first=True)
         self.shortcuts = [

@@ -10,6 +10,7 @@ from smcca.analysis.names import side_names
 from smcca.analysis.sections.section import Parts, section, with_counts
 from smcca.analysis.verdicts import with_interval
 from smcca.display import Paragraph, number_text, p_text
+from smcca.inference.sensitivity import FEWER_RESAMPLES
 from smcca.words import counted, series
 
 _SAME_MODE = 0.9  # agreement of loadings
@@ -129,9 +130,12 @@ def _changes(analysis: Analysis, reported: pd.Series, others: pd.DataFrame) -> s
     """Which variants change the first mode. The loadings of one that may be noise are not compared."""
     if others.empty:
         return "No other analysis differs from the one reported and can be computed."
-    real, changes = bool(analysis.real), []
+    # With fewer flips, a p-value at their floor cannot show that a stricter level is missed.
+    floor = 1 / (1 + min(analysis.test.n_resamples, FEWER_RESAMPLES)) if analysis.variants.shortcut else 0
+    level = max(analysis.alpha, floor)
+    real, changes = bool(reported["p"] <= level), []
     for name, row in others.iterrows():
-        passes = row["p"] <= analysis.alpha
+        passes = row["p"] <= level
         sizes = f"{number_text(row['held_out'])} in place of {number_text(reported['held_out'])}"
         found = {
             f"{'passes' if passes else 'does not pass'} the test ({p_text(row['p'])})": passes != real,
@@ -144,7 +148,8 @@ def _changes(analysis: Analysis, reported: pd.Series, others: pd.DataFrame) -> s
         return " ".join(changes) + " The other choices hardly change it." * (len(changes) < len(others))
     if not real:
         return "Mode 1 passes the test in none of these analyses."
+    worst = p_text(max(reported["p"], others["p"].max())).replace("=", "≤")
     return (
-        "Mode 1 passes the test in each of these analyses, with much the same size, and its loadings agree "
+        f"Mode 1 holds in each of these analyses ({worst}), with much the same size, and its loadings agree "
         f"at {number_text(others['agreement'].min())} or more."
     )
