@@ -2,12 +2,15 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from joblib.externals.loky import get_reusable_executor
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import smcca
@@ -49,6 +52,7 @@ def spectrum(tmp_path_factory):
         patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
         from sweep_tasks import spectrum
 
+        get_reusable_executor(reuse=True).shutdown()  # workers of earlier tests cannot import the tasks
         yield spectrum
 
 
@@ -133,6 +137,13 @@ def test_warnings_reach_the_caller_once_from_workers_and_from_the_cache(spectrum
         with pytest.warns(smcca.ConvergenceWarning, match="stopped early") as caught:
             assert Sweep(jobs=2, cache=tmp_path).run(stalls, [{"repeat": 0}, {"repeat": 1}]) == [None, None]
         assert len(caught) == 1
+
+
+@pytest.mark.parametrize("category", [ConvergenceWarning, smcca.ConvergenceWarning])
+def test_a_warning_keeps_its_class_though_another_has_its_name(category):
+    with pytest.warns(category) as caught:
+        Sweep(jobs=1).run(lambda rng: warnings.warn("Stopped.", category, stacklevel=1), [{}])
+    assert [warning.category for warning in caught] == [category]
 
 
 def test_blas_has_one_thread_inside_a_task():
