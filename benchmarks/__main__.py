@@ -9,7 +9,7 @@ from importlib import import_module
 
 from benchmarks.harness import g_seconds
 
-TOPICS = ("fits", "inference", "planning", "reading", "reports", "shapes")
+TOPICS = ("fits", "inference", "planning", "reading", "reports", "shapes", "wide")
 
 
 def main() -> int:

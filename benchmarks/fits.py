@@ -10,15 +10,15 @@ from benchmarks.harness import Row, in_g, seconds
 from smcca import CCA, simulate_cohort
 
 TARGETS = {
-    "mean+em": 5,
+    "shrunk-em": 8,
+    "exact-em": 10,
+    "mean+em": 4,
     "softimpute+em": 10,
-    "exact-em": 25,
-    "shrunk-em": 35,
-    "mice+em": 80,
-    "mean": 8,
-    "pairwise": 8,
-    "softimpute": 25,
-    "mice": 400,
+    "mice+em": 45,
+    "mean": 6,
+    "pairwise": 6,
+    "softimpute": 12,
+    "mice": 120,
 }
 
 
@@ -71,7 +71,7 @@ ROWS = [
     *(Row(f"{name}, paper size", target, "G", partial(fit_time, name)) for name, target in TARGETS.items()),
     Row(
         "shrunk-em, 40% and 60% absent, 15% of cells",
-        110,
+        20,
         "G",
         partial(fit_time, "shrunk-em", p_sm=0.4, p_um=0.15),
     ),

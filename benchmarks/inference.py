@@ -14,9 +14,9 @@ def time_of(procedure: Callable[..., object], n_modes: int = 3) -> float:
 
 
 ROWS = [
-    Row("significance, 999 resamples, 1 mode", 60, "G", partial(time_of, smcca.significance, 1)),
-    Row("significance, 999 resamples, 10 modes", 150, "G", partial(time_of, smcca.significance, 10)),
-    Row("cross_validate, 5 folds", 110, "G", partial(time_of, smcca.cross_validate)),
-    Row("bootstrap, 200 resamples", 400, "G", partial(time_of, smcca.bootstrap)),
+    Row("significance, 999 resamples, 1 mode", 30, "G", partial(time_of, smcca.significance, 1)),
+    Row("significance, 999 resamples, 10 modes", 120, "G", partial(time_of, smcca.significance, 10)),
+    Row("cross_validate, 5 folds", 30, "G", partial(time_of, smcca.cross_validate)),
+    Row("bootstrap, 200 resamples", 80, "G", partial(time_of, smcca.bootstrap)),
     Row("stability", None, "G", partial(time_of, smcca.stability)),
 ]

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import yaml
@@ -19,14 +20,8 @@ from benchmarks.harness import Row
 
 Blocks = Mapping[str, pd.DataFrame]
 _LIMITS = {
-    "nhanes": 20,
-    "sample_size": 60,
-    "literature": 60,
-    "stability": 60,
-    "simulation": 90,
-    "ukbiobank": 90,
-    "ukbiobank-paper": 1200,
-    "stability-paper": 1800,
+    "nhanes": 10,
+    **dict.fromkeys(["sample_size", "literature", "stability", "simulation", "ukbiobank"]),
 }
 
 
@@ -45,9 +40,16 @@ def command_seconds(params: str | Path) -> float:
 def write_study(
     folder: Path, blocks_x: Blocks, blocks_y: Blocks, confounds: pd.DataFrame | None, **settings: Any
 ) -> Path:
-    """A CSV file for each table, without rows for those who did not take part, and their params file."""
+    """A file for each table, without rows for those who did not take part, and their params file.
+
+    They are CSV, but for a table of over 50,000 columns, which is an .npy file as a connectome would be.
+    """
 
     def write(name: str, table: pd.DataFrame) -> dict[str, str]:
+        if table.shape[1] > 50_000:
+            np.save(folder / f"{name}.npy", table.to_numpy())
+            table.index.to_frame(name="id").to_csv(folder / f"{name}-ids.csv", index=False)
+            return {"file": f"{name}.npy", "ids": f"{name}-ids.csv"}
         rows = table.dropna(how="all").round(6).rename(columns=str).rename_axis("id").reset_index()
         csv.write_csv(pa.Table.from_pandas(rows, preserve_index=False), folder / f"{name}.csv")
         return {"file": f"{name}.csv"}
@@ -83,5 +85,5 @@ ROWS = [
         Row(f"smcca report {name}", limit, "s", partial(command_seconds, name))
         for name, limit in _LIMITS.items()
     ),
-    Row("cohort report at paper size, from CSV", 90, "s", _paper_size),
+    Row("cohort report at paper size, from CSV", 20, "s", _paper_size),
 ]

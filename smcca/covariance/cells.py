@@ -20,34 +20,53 @@ _LANES = 16  # small matrices are padded to a multiple of this, so their loops a
 
 
 @kernel(fastmath=REORDER, error_model="numpy")
-def _invert(a: Floats, m: int, pivots: Floats) -> float:
-    """Invert the positive definite a[:m, :m] in place, two pivots at a time. Returns its log determinant.
+def _invert(a: Floats, m: int, work: Floats) -> float:
+    """Turn the lower triangle of the positive definite a[:m, :m] into that of minus its inverse, by sweeping.
 
-    m must be even, and the columns of `a` that pad it must hold finite values.
+    Returns the log determinant. m must be a multiple of four, and all of `a` and the (8, any) `work` finite.
+    Each pass over the triangle takes four pivots, whose columns and multipliers are the rows of `work`.
     """
-    width = -(-m // _LANES) * _LANES
-    first, second = pivots[0], pivots[1]
     log_determinant, product = 0.0, 1.0
-    for k in range(0, m, 2):
-        r, s, t = a[k, k], a[k, k + 1], a[k + 1, k + 1]
-        determinant = r * t - s * s
-        product *= determinant
+    c0, c1, c2, c3, f0, f1, f2, f3 = work[0], work[1], work[2], work[3], work[4], work[5], work[6], work[7]
+    whole = -(-m // _LANES) * _LANES
+    for k in range(0, m, 4):
+        for t in range(4):
+            column, row = work[t], a[k + t]
+            for j in range(k + t):
+                column[j] = row[j]
+            for j in range(k + t, m):
+                column[j] = a[j, k + t]
+        # Invert the pivots' 4 by 4 block, as two 2 by 2 ones.
+        first = c0[k] * c1[k + 1] - c0[k + 1] ** 2
+        p00, p01, p11 = c1[k + 1] / first, -c0[k + 1] / first, c0[k] / first
+        s02, s03 = p00 * c2[k] + p01 * c2[k + 1], p00 * c3[k] + p01 * c3[k + 1]
+        s12, s13 = p01 * c2[k] + p11 * c2[k + 1], p01 * c3[k] + p11 * c3[k + 1]
+        r22, r33 = c2[k + 2] - c2[k] * s02 - c2[k + 1] * s12, c3[k + 3] - c3[k] * s03 - c3[k + 1] * s13
+        r23 = c2[k + 3] - c2[k] * s03 - c2[k + 1] * s13
+        second = r22 * r33 - r23 * r23
+        p22, p23, p33 = r33 / second, -r23 / second, r22 / second
+        product *= first * second
         if not 1e-100 < product < 1e100:
             log_determinant, product = log_determinant + np.log(product), 1.0
-        r, s, t = t / determinant, -s / determinant, r / determinant
-        upper, lower = a[k], a[k + 1]
-        for j in range(width):
-            first[j] = r * upper[j] + s * lower[j]
-            second[j] = s * upper[j] + t * lower[j]
+        # With the block less the identity, the one update below sets the pivots' rows and columns too.
+        for t in range(4):
+            work[t, k + t] -= 1
+        for j in range(whole):
+            u, v = c2[j] - s02 * c0[j] - s12 * c1[j], c3[j] - s03 * c0[j] - s13 * c1[j]
+            u, v = p22 * u + p23 * v, p23 * u + p33 * v
+            work[4, j] = p00 * c0[j] + p01 * c1[j] - s02 * u - s03 * v
+            work[5, j] = p01 * c0[j] + p11 * c1[j] - s12 * u - s13 * v
+            work[6, j], work[7, j] = u, v
         for i in range(m):
-            row = a[i]
-            u, v = row[k], row[k + 1]
-            for j in range(width):
-                row[j] -= u * first[j] + v * second[j]
-            row[k], row[k + 1] = -(u * r + v * s), -(u * s + v * t)
-        for j in range(width):
-            upper[j], lower[j] = first[j], second[j]
-        upper[k], upper[k + 1], lower[k], lower[k + 1] = r, s, s, t
+            row, w0, w1, w2, w3 = a[i], c0[i], c1[i], c2[i], c3[i]
+            for j in range((i // _LANES + 1) * _LANES):
+                row[j] -= w0 * f0[j] + w1 * f1[j] + w2 * f2[j] + w3 * f3[j]
+        q02, q03 = s02 * p22 + s03 * p23, s02 * p23 + s03 * p33
+        q12, q13 = s12 * p22 + s13 * p23, s12 * p23 + s13 * p33
+        a[k, k], a[k + 1, k] = -p00 - q02 * s02 - q03 * s03, -p01 - q12 * s02 - q13 * s03
+        a[k + 1, k + 1] = -p11 - q12 * s12 - q13 * s13
+        a[k + 2, k], a[k + 2, k + 1], a[k + 2, k + 2] = q02, q12, -p22
+        a[k + 3, k], a[k + 3, k + 1], a[k + 3, k + 2], a[k + 3, k + 3] = q03, q13, -p23, -p33
     return log_determinant + np.log(product)
 
 
@@ -94,7 +113,7 @@ def expect_gaps(
     x, pull = np.empty((_TILE, width)), np.empty((_TILE, width))
     missing, counts = np.empty((_TILE, width + 1), dtype=np.intp), np.empty(_TILE, dtype=np.intp)
     holders, n_holders = np.empty((width, _TILE), dtype=np.intp), np.empty(width, dtype=np.intp)
-    small, pivots, forces = np.zeros((0, 0)), np.empty((2, width + _LANES + 1)), np.empty(width)
+    small, work, forces, means = np.zeros((0, 0)), np.zeros((8, 0)), np.empty(width), np.empty(width)
     log_determinant, share = 0.0, 1.0 if len(filled) else 0.5
     for start in range(0, n, _TILE):
         size = min(_TILE, n - start)
@@ -103,6 +122,7 @@ def expect_gaps(
         if most >= len(small):
             side = (most // _LANES + 1) * _LANES
             small = np.zeros((side, side + 8))  # the extra columns keep rows off one cache set
+            work = np.zeros((8, side + 8))
         n_holders[:] = 0
         for i in range(size):
             for j in missing[i, : counts[i]]:
@@ -122,28 +142,32 @@ def expect_gaps(
             if m == 0:
                 continue
             at = missing[i, :m].view(np.uintp)
-            even = m + m % 2
-            small[:even, m : -(-even // _LANES) * _LANES] = 0.0
-            for a in range(m):
-                slopes = precision[at[a]]
-                forces[a] = pull[i, at[a]]
+            padded = -(-m // 4) * 4
+            for a in range(padded):
+                row = small[a]
+                row[: (a // _LANES + 1) * _LANES] = 0.0
+                if a >= m:
+                    row[a] = 1.0
+                    continue
+                slopes, forces[a] = precision[at[a]], pull[i, at[a]]
                 for b in range(a + 1):
-                    small[a, b] = small[b, a] = slopes[at[b]]
-            if even > m:
-                small[m, :m] = 0.0
-                small[m, m] = 1.0
-            log_determinant += weight * _invert(small, even, pivots)
+                    row[b] = slopes[at[b]]
+            log_determinant += weight * _invert(small, padded, work)
+            means[:m] = 0.0
             for a in range(m):
-                mean, inverse = 0.0, small[a]
-                for b in range(m):
-                    mean -= inverse[b] * forces[b]
-                # For the update, half the mean, so that U + U' counts the product of two gaps once.
-                pull[i, at[a]], x[i, at[a]] = weight * mean, share * mean
+                row, force, mean = small[a], forces[a], 0.0
+                for b in range(a):
+                    mean += row[b] * forces[b]
+                    means[b] += row[b] * force
+                means[a] += mean + row[a] * force
                 if len(update):
                     target = update[at[a]]
                     for b in range(a):
-                        target[at[b]] += weight * inverse[b]
-                    target[at[a]] += weight * inverse[a] / 2
+                        target[at[b]] -= weight * row[b]
+                    target[at[a]] -= weight * row[a] / 2
+            for a in range(m):
+                # For the update, half the mean, so that U + U' counts the product of two gaps once.
+                pull[i, at[a]], x[i, at[a]] = weight * means[a], share * means[a]
 
         if len(filled):
             for i in range(size):

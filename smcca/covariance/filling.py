@@ -22,7 +22,7 @@ class Filled:
     def at(self, rows: Ints) -> Floats:
         """A copy of these rows' values, with the mean for anyone who has none."""
         found = np.minimum(np.searchsorted(self.rows, rows), len(self.rows) - 1)
-        values = self.values[found]
+        values = self.values.take(found, axis=0)
         values[self.rows[found] != rows] = 0
         return values
 

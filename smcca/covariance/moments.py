@@ -111,28 +111,45 @@ class Moments:
         return counts
 
     def expected(self, precision: Floats) -> tuple[Floats, float]:
-        """The expected products, and the sum over rows of the log determinant of their gaps' precision."""
+        """The expected products, and the sum over rows of the log determinant of their gaps' precision.
+
+        The last result is kept, since one fit often starts where another ended.
+        """
 
         def step(chunk: Rows) -> tuple[Floats, float]:
             update = np.zeros(precision.shape)
             return update, chunk.expect(precision, update)
 
+        for last, found in self._kept.copy():
+            if np.array_equal(last, precision):
+                return found
         update, log_determinant = np.zeros(precision.shape), 0.0
         for part, part_determinant in thread_map(step, self.rows):
             update += part
             log_determinant += part_determinant
-        return self.products + update + update.T, log_determinant
+        self._kept[:] = [(precision, found := (self.products + update + update.T, log_determinant))]
+        return found
 
-    def filled_products(self, precision: Floats) -> tuple[Floats, Floats]:
-        """The products with conditional means in the gaps, and the summed conditional covariances."""
+    def filled_products(self, precision: Floats) -> Floats:
+        """The products with conditional means in the gaps. The same pass gives `expected`."""
 
-        def step(chunk: Rows) -> Floats:
-            half = np.zeros(precision.shape)
-            filled = chunk.weighted(chunk.filled(precision, half))
-            return np.array([filled.T @ filled, half + half.T])
+        def step(chunk: Rows) -> tuple[Floats, Floats, float]:
+            half, filled = np.zeros(precision.shape), np.empty((len(chunk.values), len(precision)))
+            log_determinant = chunk.expect(precision, half, filled)
+            filled = chunk.weighted(filled if chunk.gaps is not None else chunk.filled(None))
+            return filled.T @ filled, half, log_determinant
 
-        products, uncertainty = np.asarray(sum(thread_map(step, self.rows)))
-        return products, uncertainty
+        products, half, log_determinant = np.zeros(precision.shape), np.zeros(precision.shape), 0.0
+        for own, own_half, own_determinant in thread_map(step, self.rows):
+            products += own
+            half += own_half
+            log_determinant += own_determinant
+        self._kept[:] = [(precision, (products + half + half.T, log_determinant))]
+        return products
+
+    @cached_property
+    def _kept(self) -> list[tuple[Floats, tuple[Floats, float]]]:
+        return []
 
     def within(self, where: slice) -> "Moments":
         """The same participants on these axes alone, numbered from 0."""

@@ -41,7 +41,9 @@ def shrunk_block_em(
     unrelated = unrelated_fit(moments, block, side, max_iter)
     prior, share = _prior(moments, block, side, unrelated.regularised)
     shrunk = linked_fit(moments, block, side, unrelated, None, prior, max_iter)
-    plain = linked_fit(moments, block, side, unrelated, shrunk.regularised, max_iter=max_iter)
+    plain = linked_fit(
+        moments, block, side, unrelated, shrunk.point.moment if shrunk.point else None, max_iter=max_iter
+    )
     fits = [unrelated, shrunk, plain]
     return Estimate(
         shrunk.covariance,
@@ -123,12 +125,11 @@ def _prior(moments: Sequence[Moments], block: Ints, side: Ints, unrelated: Float
         if own[0] == own[-1]:
             continue
         given = Conditional(whole, part.known(p))
-        products, uncertainty = (
-            part.filled_products(given.precision) if part.has_gaps else (part.products, 0.0)
-        )
+        products = part.filled_products(given.precision) if part.has_gaps else part.products
         for piece in given.completed(products, 0):
             add_at(filled, *piece)
-        unlinked[i] = _selected_like(products + uncertainty, take(unrelated, given.known, given.known), own)
+        expected = part.expected(given.precision)[0] if part.has_gaps else products
+        unlinked[i] = _selected_like(expected, take(unrelated, given.known, given.known), own)
     share = _imagined_share(
         [moments[i] for i in unlinked], block, side, given_design(filled / filled[p, p], p)[0]
     )

@@ -43,8 +43,9 @@ class Dependence:
         return self._stretched(values / self.scale[:, None], 1 / self.stretch)
 
     def adjoint(self, values: Floats) -> Floats:
-        """L' @ values, so that adjoint(x).T @ whiten(y) is x.T @ y."""
-        return self._stretched(values * self.scale[:, None], self.stretch)
+        """L' @ values, in place, so that adjoint(x).T @ whiten(y) is x.T @ y."""
+        values *= self.scale[:, None]
+        return self._stretched(values, self.stretch)
 
     def _stretched(self, values: Floats, factor: Floats) -> Floats:
         if (factor != 1).any():

@@ -14,6 +14,8 @@ from smcca.inference.flips import Flips, in_batches
 from smcca.inference.sample import Sample
 from smcca.inference.statistics import Statistic
 
+_NEGLIGIBLE = 5e-4  # the share of a resample's variance that the confounds take
+
 
 class Resamples(Protocol):
     def null(
@@ -29,26 +31,25 @@ def two_sided_null(
     (x, y), (to_u, to_v) = sample.sides, statistic.bases
     design, y = orthonormal(dependence.whiten(sample.design)), dependence.whiten(y)
     y -= design @ (design.T @ y)
-    gram, q = to_v.T @ (y.T @ y) @ to_v, design.shape[1]
-    to_right = whitener(gram)
-    colouring = to_right.T @ gram  # from the whitened columns back to the statistic's
-    left = np.hstack([design, dependence.adjoint(x @ to_u)])
+    v, q = y @ to_v, design.shape[1]
+    gram = v.T @ v
+    whitening = whitener(gram)
+    colouring = whitening.T @ gram
     offset = sample.offset(0, 1)
     if offset is not None:
-        offset = np.pad(to_u.T @ offset @ to_v @ to_right, ((q, 0), (0, 0)))
+        offset = np.pad(to_u.T @ offset @ to_v, ((q, 0), (0, 0)))
 
     def evaluate(products: np.ndarray) -> Floats:
-        """With A the design's rows of a product, whitening is by (I - A'A)^(-1/2)."""
-        nuisance, cross = products[:, :q], products[:, q:]
-        if q:
+        """With A the design's products with the whitened v, whitening again is by (I - A'A)^(-1/2)."""
+        nuisance, cross = products[:, :q] @ whitening, products[:, q:]
+        if np.vdot(nuisance, nuisance) > _NEGLIGIBLE * len(products) * len(colouring):
             lost, axes = np.linalg.eigh(nuisance @ nuisance.mT)
-            root = np.sqrt(np.maximum(1 - lost, 1e-6))
-            turned = axes.mT @ nuisance
-            cross = cross + (cross @ turned.mT / (root * (1 + root))[:, None]) @ turned
-        coloured = cross.reshape(-1, cross.shape[2]) @ colouring.astype(cross.dtype)
-        return statistic.evaluate(coloured.reshape(*cross.shape[:2], -1)) * statistic.allowance
+            root, turned = np.sqrt(np.maximum(1 - lost, 1e-6)), axes.mT @ nuisance
+            into = whitening @ turned.mT / (root * (1 + root))[:, None]
+            cross += cross @ into.astype(cross.dtype) @ (turned @ colouring).astype(cross.dtype)
+        return statistic.evaluate(cross) * statistic.allowance
 
-    return resamples.null(left, y @ (to_v @ to_right), offset, evaluate)
+    return resamples.null(np.hstack([design, dependence.adjoint(x @ to_u)]), v, offset, evaluate)
 
 
 def many_sided_null(statistic: Statistic, sample: Sample, flips: Flips) -> Floats:

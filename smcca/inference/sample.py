@@ -76,7 +76,7 @@ def under_null(fitted: Fitted, earlier: Sequence[Floats]) -> tuple[list[Floats],
     )
     filled = fill(data.overlap(), fit.regularised, fit.effects, uncertain=True)
     values = filled.values if len(filled.rows) == len(fitted.overlap) else filled.at(fitted.overlap)
-    return [np.ascontiguousarray(values[:, s]) for s in layout.sides], filled.uncertainty
+    return [values[:, s] for s in layout.sides], filled.uncertainty
 
 
 def log_variance(values: Floats, design: Floats) -> Floats:

@@ -28,7 +28,7 @@ from smcca.models.scoring import column_correlations
 from smcca.models.settings import along
 from smcca.models.sizes import too_few_rows
 from smcca.progress import working
-from smcca.threads import own_threads
+from smcca.threads import threads_for
 
 POOR_MATCH = 0.7  # below this, the fitted and the tested scores share less than half their variance
 _SETTINGS_TRIED = 4
@@ -144,7 +144,7 @@ def significance_of(
     # Where the overlap has no gaps, or too few rows to fit a link, one filling serves every mode.
     refill = fitted.has_rows_to_spare and not fitted.prepared.residuals.overlap().is_complete
     values, match, p_values = [], np.empty(0), np.empty(0)
-    with own_threads(), working("Testing modes", k) as step:
+    with threads_for(fitted.prepared.residuals.p), working("Testing modes", k) as step:
         test = _Test(fitted, n_resamples, np.random.default_rng(random_state), method, permutations)
         while (done := len(p_values)) < k:
             hopeful = refill and not (p_values > _HOPELESS).any()

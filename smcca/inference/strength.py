@@ -18,7 +18,7 @@ from smcca.inference.influence import Chunks, each_chunk, influence_function
 from smcca.inference.records import ByMode
 from smcca.models.modes import as_correlations, mean_of_pairs, score_covariances
 from smcca.progress import progress
-from smcca.threads import own_threads
+from smcca.threads import threads_for
 
 # The standard error that correcting for overfitting adds, as a share of the gap between the two estimates.
 _CORRECTION_ERROR = 0.18
@@ -57,7 +57,7 @@ def strength_of(fitted: Fitted, held_out: CrossValidation, random_state: int | N
     Both are taken on the maximum-likelihood covariance, so that neither gaps nor who took part can move them.
     """
     fitted.count_groups("an interval")
-    with own_threads():
+    with threads_for(fitted.prepared.residuals.p):
         covariance = fitted.identified(fitted.likeliest.covariance)
         by_axis = fitted.layout.narrow(fitted.model.solution.modes.projection)
         scores = score_covariances(covariance, fitted.sides, by_axis)
