@@ -43,6 +43,10 @@ def read_keyed(
     source, names = header.source, header.source.header
     if header.id is None and not alone:
         raise header.no_id()
+    if header.id is None:
+        ledger.notices.append(
+            f"{source.name} has no ID column, so each row was taken for another participant."
+        )
     labelled = [j for j, name in enumerate(names) if name] or [0]
     start = labelled[0] if whole else labelled[-1] if source.delimiter else len(names)
     unnamed = [j for j in range(start + 1, len(names)) if not names[j]]

@@ -1,8 +1,6 @@
 """From a params file's account of a study to a Cohort. Each file is read once, whoever asks for it."""
 
-import re
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,37 +8,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from smcca.arrays import Floats
 from smcca.cohort.cohort import Cohort, Origin
-from smcca.cohort.misleading import MEASURED, is_identifier
+from smcca.cohort.misleading import MEASURED
 from smcca.data import nhanes, synthetic
-from smcca.data.cells import Column
-from smcca.data.confounds import white_british, with_terms
+from smcca.data.confounds import with_terms
 from smcca.data.filters import Filters
-from smcca.data.keyed import Rows
+from smcca.data.frames import array_frame, table_frame
 from smcca.data.ledger import Ledger
-from smcca.data.matrices import read_array
 from smcca.data.participants import not_withdrawn
 from smcca.data.parts import Part, read_parts
-from smcca.data.selection import Variable
-from smcca.data.sentinels import CODES, Suspects
+from smcca.data.sentinels import Suspects
 from smcca.data.source import plain
-from smcca.data.spec import BlockSpec, ConfoundsSpec, StudySpec
+from smcca.data.spec import BlockSpec, StudySpec
 from smcca.data.tables import read_table
 from smcca.data.ukbiobank import presets
 from smcca.data.variables import Decoder
 from smcca.errors import DataError
-from smcca.progress import progress
 from smcca.settings.files import read_part
-from smcca.threads import thread_map
 
 Table = TypeVar("Table", pd.DataFrame, pd.Series)
-
-_BOOKKEEPING = re.compile(r"Unnamed: [\d.]+|\.\.\.\d+|#?[FI]ID")  # of pandas, R and PLINK
-_ROW_NAMES = re.compile(r"X(\.\d+)?|V1|index|level_0")  # which measurements are called too
-_FEWEST_LEVELS_OF_AN_ID = 20
-_COLUMNS_AT_ONCE = 64
-_TALL = 5_000  # rows that make a column worth a thread
 
 
 def load_study(study: StudySpec | Path | str) -> Cohort:
@@ -146,54 +132,13 @@ class _Loader:
         """A block, the outcomes, or the columns that the confounds are made of."""
         rows, decoder = self.filters.rows(part), self._decoder(part, self.ledger)
         if isinstance(part.spec, BlockSpec) and part.spec.ids:
-            return self._array(part, part.spec, rows, decoder)
-        is_preset = isinstance(part.spec, ConfoundsSpec) and part.spec.preset
-        made = white_british(decoder, rows, part.variables) if is_preset else {}
-        numbers = np.empty((len(part.variables), len(rows.ids)))
-        numeric: list[str] = []
-        order = []
-        for (name, variables), columns in progress(
-            _with_columns(part, rows), f"Checking {part.short}", len(numbers)
-        ):
-            label = variables[0].label if name == variables[0].name or part.name != "confounds" else ""
-            values = made[name].to_numpy() if name in made else decoder.read(variables[0], columns)
-            if isinstance(values, pd.DataFrame):
-                made |= {f"{name}={answer}": values[answer].set_axis(rows.ids) for answer in values}
-                self.labels |= {f"{name}={answer}": f"{label or name}: {answer}" for answer in values}
-                order += [f"{name}={answer}" for answer in values]
-                continue
-            if not (variables[0].by_name or variables[0].field) and _is_bookkeeping(
-                variables[0], values, rows
-            ):
-                self.ledger.add(part.short, "columns", 1, f"An ID, a row counter or free text: {name}")
-                continue
-            order.append(name)
-            self.labels |= {name: label} if label else {}
-            if isinstance(values, pd.Categorical):
-                made[name] = pd.Series(values, rows.ids)
-            else:
-                made.pop(name, None)
-                numbers[len(numeric)] = values
-                numeric.append(name)
-        if not order:
-            raise DataError(f"{part.name} has no variable left. Name those that you want under `columns`.")
-        table = pd.DataFrame(numbers[: len(numeric)].T, rows.ids, numeric, copy=False)
-        return pd.concat([table, pd.DataFrame(made)], axis=1)[order] if made else table
-
-    def _array(self, part: Part, block: BlockSpec, rows: Rows, decoder: Decoder) -> pd.DataFrame:
-        (header,) = part.headers
-        table = rows.tables[header]
-        at = table.key.rows[rows.layers[header][0]] - 1
-        values, names, nodes = read_array(block, len(header.source.read([0]).rows), at)
-        ends = np.array([np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)])
-        coded = np.isin(ends, list(CODES)) | ((ends == np.round(ends)) & (abs(ends) > 3))
-        for j in np.flatnonzero(coded.any(axis=0) | bool(block.missing_codes or self.spec.missing_codes)):
-            variable, column = Variable(names[j], header, (0,)), values[:, j].copy()
-            decoder.blank(variable, column)
-            decoder.look(variable, column)
-            values[:, j] = column
-        self.nodes |= {part.short: nodes} if nodes else {}
-        return pd.DataFrame(values, rows.ids, names, copy=False)
+            has_codes = bool(part.spec.missing_codes or self.spec.missing_codes)
+            table, nodes = array_frame(part, part.spec, rows, decoder, has_codes)
+            self.nodes |= {part.short: nodes} if nodes else {}
+            return table
+        table, labels = table_frame(part, rows, decoder, {plain(each.column) for each in self.spec.filters})
+        self.labels |= labels
+        return table
 
     def _design(self, name: str, ids: pd.Index) -> pd.Series | None:
         """The weights; or labels, which several columns may make together."""
@@ -231,35 +176,8 @@ class _Loader:
         return labels | {name: given[plain(name)] for name in names if plain(name) in given}
 
 
-def _with_columns(part: Part, rows: Rows) -> Iterator[tuple[tuple[str, list[Variable]], list[Column]]]:
-    """Each variable with its columns, of which threads turn a few at a time into numbers."""
-    items = list(part.variables.items())
-    for start in range(0, len(items), _COLUMNS_AT_ONCE):
-        some = items[start : start + _COLUMNS_AT_ONCE]
-        cast = thread_map(lambda item: [c.cast() for c in rows.columns(item[1])], some, len(rows.ids) > _TALL)
-        yield from zip(some, list(cast), strict=True)
-
-
 def _are_whole_numbers(ids: pd.Index) -> bool:
-    with suppress(OverflowError, ValueError):
-        return bool(ids.str.fullmatch(r"0|-?[1-9]\d*").all()) and ids.astype(np.int64) is not None
-    return False
-
-
-def _is_bookkeeping(variable: Variable, values: Floats | pd.Categorical, rows: Rows) -> bool:
-    """Whether a column names or counts the rows."""
-    name = variable.stored_name
-    if _BOOKKEEPING.fullmatch(name):
-        return True
-    if isinstance(values, pd.Categorical):
-        return len(values.categories) > max(values.notna().sum() / 2, _FEWEST_LEVELS_OF_AN_ID)
-    if not len(values) or values[0] % 1 > 0:
-        return False
-    if len(values) > 1 and (values[1:] > values[:-1]).all():  # judged before any rows were left out
-        values = rows.tables[variable.header].of(variable)[0].parse()[0]
-        return is_identifier(name, values) or bool(_ROW_NAMES.fullmatch(name) and not (values % 1).any())
-    same = f"{values[0]:.0f}" == rows.ids[0]
-    return is_identifier(name, values, pd.to_numeric(rows.ids, "coerce") if same else None)
+    return bool(ids.str.fullmatch(r"0|-?[1-9]\d{0,17}|[1-8]\d{18}").all())  # within 64 bits
 
 
 def _inputs(spec: StudySpec) -> list[Path]:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from smcca.arrays import Floats, Ints
+from smcca.cohort.ids import canonical_ids
 from smcca.data.cells import Column
 from smcca.data.keyed import unlike_ids
 from smcca.data.selection import Header, matches
@@ -34,7 +35,7 @@ def open_ids(path: Path, keys: Collection[str]) -> Source:
         if (ids[: np.flatnonzero(ids != "").max(initial=0)] == "").any():
             raise DataError(f"{path.name} has a blank among its IDs. Give one for each row of the array.")
     elif len(source.header) == 1 and source.delimiter:
-        name, ids = "id", pd.Index(read_list(path))
+        name, ids = "id", canonical_ids(pd.Index(read_list(path)))
     else:
         raise DataError(f"{path.name} must have one ID a line, or a column named by `id`.")
     return frame_source(path.name, pd.DataFrame({name: ids[ids != ""]}), {})

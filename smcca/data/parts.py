@@ -86,7 +86,7 @@ def read_parts(study: StudySpec, ledger: Ledger) -> tuple[dict[str, Part], dict[
         _choose(part, every, ledger)
     aliases = study.confounds.names if study.confounds else {}
     for setting in (study.missing_codes, study.below_limit, study.levels):
-        if isinstance(setting, dict) and not any(block.ids for block in study.blocks.values()):
+        if isinstance(setting, dict) and study.has_every_header:
             require(every, (aliases.get(name, name) for name in setting))
     _leave_out_design(list(parts.values()), ledger)
     check_limit("variables", sum(len(parts[f"blocks.{name}"].variables) for name in study.blocks))
@@ -209,9 +209,6 @@ def _leave_out_design(parts: Sequence[Part], ledger: Ledger) -> None:
     """A column of families, weights or visits is no variable, unless it is asked for by name."""
     design = [v for part in parts if part.name in ("groups", "weights", "strata") for v in part.flat()]
     design += [variable for part in parts for _, variable in part.conditions]
-    for part in parts:
-        if isinstance(part.spec, FilterSpec) and len(part.spec.keep) == 1:  # it leaves its column constant
-            design += [variable for variable in [*part.flat(), *part.elsewhere] if not variable.field]
     used = {(variable.header, variable.positions) for variable in design}
     for part in parts:
         if isinstance(part.spec, ColumnsSpec | ConfoundsSpec):

@@ -311,6 +311,8 @@ class StudySpec(Spec):
         description="Readable variable names: a mapping, or a table with columns `variable` and `label`.",
     )
 
+    _partial: bool = False
+
     @model_validator(mode="after")
     def _has_data(self) -> Self:
         if self.file and self.example:
@@ -322,7 +324,14 @@ class StudySpec(Spec):
 
     def only(self, blocks: Iterable[str]) -> Self:
         """The same study with these blocks alone, in this order."""
-        return self.model_copy(update={"blocks": {name: self.blocks[name] for name in blocks}})
+        study = self.model_copy(update={"blocks": {name: self.blocks[name] for name in blocks}})
+        study._partial = self._partial or len(study.blocks) < len(self.blocks)
+        return study
+
+    @property
+    def has_every_header(self) -> bool:
+        """Whether every column that a study-wide setting may name is in the header of a table to be read."""
+        return not (self._partial or any(block.ids for block in self.blocks.values()))
 
     def sources(self) -> dict[str, SourceSpec]:
         """Every part that reads a table, by its place in the params file."""

@@ -21,6 +21,7 @@ from smcca.limits import check_limit
 
 _LIKE_A_NUMBER = re.compile(r"\W{0,3}\d|[-+]?inf", re.IGNORECASE)  # such as 12% or a date
 _MOST_NUMBERED_CATEGORIES = 20
+_MOST_FIXED_LEVELS = 20  # UK Biobank adds to its longer lists, such as that of centres
 _BEYOND_A_LIMIT = re.compile(r"([<≤>≥])=?\s*(?:(-?[\d.,]+(?:e-?\d+)?)|[lu]?(?:lo[dq]|m?dl))", re.IGNORECASE)
 
 
@@ -53,17 +54,20 @@ class Decoder:
     def coding(self, variable: Variable) -> Coding:
         return coding_of(variable.field, self._recoded)
 
+    def is_declared(self, variable: Variable) -> bool:
+        """Whether the params file says that it holds categories."""
+        return bool(self._categorical.of(variable) or self._levels.of(variable) or self._ordered.of(variable))
+
     def read(self, variable: Variable, columns: Sequence[Column]) -> Floats | pd.Categorical | pd.DataFrame:
         """Amounts; or categories; or, where one may give several answers, an indicator for each."""
         coding, column = self.coding(variable), columns[0]
-        declared = self._categorical.of(variable) or self._levels.of(variable) or self._ordered.of(variable)
+        declared = self.is_declared(variable)
         if coding.is_scale and not declared and not isinstance(self.spec, ConfoundsSpec):
             return self.amounts(variable, columns)
         if coding.multiple or (len(columns) > 1 and (coding.categorical or declared)):
             return self._indicators(variable, columns)
-        if declared or coding.categorical:
-            return self.categories(variable, column)
-        if pa.types.is_dictionary(column.cells.type):  # a pandas Categorical or an R factor, in Parquet
+        # Parquet stores a pandas Categorical or an R factor as a dictionary.
+        if declared or coding.categorical or pa.types.is_dictionary(column.cells.type):
             return self.categories(variable, column)
         if len(columns) > 1:
             return self.amounts(variable, columns)
@@ -88,6 +92,8 @@ class Decoder:
         codes, coding = self._codes(variable, column), self.coding(variable)
         stored = variable.header.source.level_names.get(column.name, {})
         names = {meaning(code): label for code, label in stored.items()} | coding.labels
+        if self._recoded and not codes.categories.isin(list(coding.labels)).all():
+            names = {}
         order = [*coding.labels, *sorted(codes.categories, key=lambda c: (as_number(c) or 0, c))]
         ordered = bool(self._ordered.of(variable))
         if levels := self._levels.of(variable):
@@ -147,7 +153,9 @@ class Decoder:
     def look(self, variable: Variable, values: Floats) -> None:
         real = [number for number in map(as_number, self._real.of(variable)) if number is not None]
         real += range(-9, 10) if variable.field else []  # the Showcase lists the codes that a field has
-        self.suspects.look(variable.name, values, real)
+        self.suspects.look(
+            str(variable.field) if len(variable.positions) > 1 else variable.name, values, real
+        )
 
     def _encode(self, variable: Variable, column: Column) -> pd.Categorical:
         coding, text = self.coding(variable), column.spellings()
@@ -167,12 +175,12 @@ class Decoder:
         codes[coded := self.is_missing(variable, codes)] = np.nan
         self.ledger.add(self.name, "cells", coded.sum(), "A code for missing or for no answer")
         codes = codes.remove_unused_categories()
-        if coding.is_scale:
+        if coding.is_scale or (0 < len(coding.labels) <= _MOST_FIXED_LEVELS and not self._recoded):
             why = (
                 f"is not among the codes of UK Biobank field {variable.field}. If the file was recoded, as "
                 "by FUNPACK, set `recoded: true`; if it means missing, add it to `missing_codes`"
             )
-            self._refuse_unlisted(column, codes, list(coding.values), why)
+            self._refuse_unlisted(column, codes, [*coding.values, *map(meaning, coding.labels)], why)
         return codes
 
     def _refuse_unlisted(self, column: Column, codes: pd.Categorical, listed: list[str], why: str) -> None:

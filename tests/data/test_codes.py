@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import smcca
 from smcca.data.sentinels import Suspects
 from smcca.errors import DataError
 
@@ -159,3 +160,17 @@ def test_parquet_keeps_a_pandas_categorical(load, tmp_path):
     block = load(tmp_path / "t.parquet").blocks["a"]
     assert (block["site"].tolist(), block["site"].cat.ordered) == (["3", "1", "3"], False)
     assert (block["dose"].cat.codes.tolist(), block["dose"].cat.ordered) == ([0, 1, 0], True)
+
+
+def test_text_that_a_block_takes_unasked_gets_a_notice(load, write):
+    path = write("id,a,remarks\n1,0.5,late\n2,0.1,\n")
+    assert "remarks" in load(path).notices[0]
+    assert load(path, {"categorical": "remarks"}).notices == []
+
+
+def test_a_study_wide_setting_may_name_a_column_of_a_block_that_is_not_read(write):
+    blocks = {name: {"file": write(f"id,{name}\n1,0.5\n", f"{name}.csv")} for name in "ab"}
+    spec = smcca.StudySpec(id="id", blocks=blocks, missing_codes={"b": [9]})
+    assert list(smcca.load_study(spec.only(["a"])).blocks) == ["a"]
+    with pytest.raises(DataError, match="no column 'c'"):
+        smcca.load_study(spec.model_copy(update={"missing_codes": {"c": ["9"]}}))

@@ -30,7 +30,10 @@ def test_a_stack_gives_upper_triangles_named_by_node(load_array, write, array):
     assert cohort.origin.nodes == {"a": ["V1", "V2", "left M1", "S1"]}
 
 
-@pytest.mark.parametrize("ids", ["30\n10\n20\n", "id\n30\n10\n20\n", "age,id\n1,30\n2,10\n3,20\n"])
+@pytest.mark.parametrize(
+    "ids",
+    ["30\n10\n20\n", "id\n30\n10\n20\n", "3.00e+01\n1.00e+01\n2.00e+01\n", "age,id\n1,30\n2,10\n3,20\n"],
+)
 def test_an_array_takes_its_ids_from_a_list_or_a_table(load_array, ids):
     for array, block in [(UPPER, {}), (UPPER.T, {"participants": "columns"})]:
         cohort = load_array(array, block, ids)

@@ -222,3 +222,9 @@ def test_palms_matrix_is_read_either_way_round(write, size):
         np.testing.assert_array_equal(smcca.read_permutations(path), matrix)
     path = write(pd.DataFrame(matrix, list("abcd")).to_csv(index_label="id"))
     assert smcca.read_permutations(path, "id").loc["b"].tolist() == matrix[1].tolist()
+
+
+def test_a_confound_that_is_an_id_is_named(load, write):
+    path = write("id,a,scan\n" + "".join(f"{i},0.{i},S{i}\n" for i in range(60)))
+    with pytest.raises(DataError, match=r"'scan'.*looks like an ID"):
+        load(path, {"columns": "a"}, confounds=["scan"])

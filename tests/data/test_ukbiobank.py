@@ -350,3 +350,10 @@ def test_labels_orders_and_no_answer_codes_agree_with_their_sources(shared):
             )
             compared += 1
     assert compared > 60
+
+
+def test_a_recoded_category_never_gets_the_wrong_labels(load, write):
+    path = write("eid,31-0.0\n1,1\n2,2\n")
+    with pytest.raises(DataError, match="'2' is not among the codes"):
+        load(path, id=None)
+    assert load(path, id=None, recoded=True).blocks["a"]["31-0.0"].tolist() == ["1", "2"]

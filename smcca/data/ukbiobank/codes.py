@@ -13,6 +13,7 @@ _NO_ANSWER = ("-1", "-3", "-121", "-313", "-818", "-997")  # the last is a redac
 _NO_ANSWER_LABELS = ("do not know", "prefer not to answer", "not applicable")
 _SMALL_AMOUNTS = {"-10": 0.5, "-7": 0.0}  # less than one; none of the above
 _SIGNED = (0, 1317)  # codings of amounts that may be negative: plain measurements, and scanner positions
+_RENUMBERED = (100271, 100305, 100658)  # categories to which FUNPACK gives each other's codes
 _TREES = (19, 87, 240, 259)  # ICD-10, ICD-9, OPCS-4 and OPCS-3, in which a code starts with its parent's
 
 
@@ -66,13 +67,16 @@ def coding_of(number: int | None, recoded: bool = False) -> Coding:
         no_answer |= set(_NO_ANSWER)
     if recoded and about.categorical and values:
         return Coding(signed=False)
+    none = {code for code, (value, _) in listed.items() if value == "none"}
+    if recoded and none and "0" not in labels:
+        none.add("0")
     return Coding(
         about.categorical,
         about.multiple,
         about.coding in _TREES,
         about.coding in _SIGNED,
-        labels,
+        {} if recoded and about.coding in _RENUMBERED else labels,
         values,
         frozenset([*no_answer, *_NO_ANSWER_LABELS]),
-        frozenset(code for code, (value, _) in listed.items() if value == "none"),
+        frozenset(none),
     )
