@@ -214,6 +214,15 @@ def test_a_kept_model_scores_as_it_did_and_can_be_saved_again(name, case, path):
     assert_allclose(scores_of(reloaded(model, path), case), pinned, atol=0.15 if "rank" in name else 1e-7)
 
 
+@pytest.mark.parametrize("name", ["rank-normal", "text-confounds", "sparse", "multiset", "wide", "blocks"])
+def test_a_format_1_model_has_the_same_held_out_correlation(name):
+    """Not the model that kept missing confounds: `score` now leaves out anyone who lacks one."""
+    model, case = smcca.load_model(KEPT / "format-1" / f"{name}.npz"), PINNED[f"format-1/{name}"]
+    sides = tables(case["sides"])
+    sides = [sides] if name == "multiset" else sides.values()
+    assert model.score(*sides, tables(case["confounds"])) == pytest.approx(case["score"])
+
+
 def test_saving_a_format_1_model_again_removes_its_participants_values(path):
     model = smcca.load_model(KEPT / "format-1" / "model.npz")
     assert_allclose(model.transform(X, confounds=C).iloc[1], [-1.7286941, -0.1673392], atol=1e-6)
