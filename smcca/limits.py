@@ -16,6 +16,7 @@ LIMITS = {
     "resamples": (1_000_000, "The default of 999 is enough for a p-value of 0.001."),
     "bootstrap values": (500_000_000, "They are draws times variables times modes. 200 draws are enough."),
     "folds": (10_000, "They are splits times repeats. Five folds, dealt a few times, are enough."),
+    "sweeps": (100_000, "They are n_imputations times n_sweeps. The defaults are 10 and 5."),
     "confound columns": (500, "A text column becomes one column per level: is one an ID, or a number?"),
 }
 

@@ -15,6 +15,7 @@ from smcca.covariance.estimate import Estimate, Fit
 from smcca.covariance.mice import Chain
 from smcca.covariance.moments import Moments, mean_filled_moments, merged
 from smcca.covariance.softimpute import Convergence, SoftImpute, zero_filled_products
+from smcca.limits import check_limit
 from smcca.progress import working
 from smcca.threads import own_threads, row_chunks, thread_map
 
@@ -117,6 +118,7 @@ def _check_mice(n_imputations: int, n_sweeps: int, n_predictors: int) -> None:
     check_count("n_imputations", n_imputations)
     check_count("n_sweeps", n_sweeps)
     check_count("n_predictors", n_predictors)
+    check_limit("sweeps", n_imputations * n_sweeps)
 
 
 def _sample_covariance(products: Floats) -> Estimate:
