@@ -92,10 +92,9 @@ def test_a_figure_keeps_users_text_is_stamped_and_repeats_exactly(report, tmp_pa
     @themed
     def drawn():
         figure, axes = panels()
-        for name in NAMES:
-            axes.plot([1, 1000], [0, 1], label=label(name))
+        axes.plot([1, 1000], [0, 1])
+        axes.set_yticks(range(len(NAMES)), list(map(label, NAMES)))
         axes.set(xscale="log", title="bell\x07")
-        axes.legend()
         return figure
 
     report.mark_synthetic()

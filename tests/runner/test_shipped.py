@@ -19,7 +19,7 @@ from tools.notebooks import NAMES, NOTEBOOKS, refresh
 from tools.params_page import PAGE, page_text
 
 # These repeat nothing: the data, or the limits of a simulation, bound them.
-SIZES = {"array", "instance", "n", "n_components", "n_pcs", "px", "py"}
+SIZES = {"array", "instance", "n", "n_components", "n_nonzero", "n_pcs", "px", "py"}
 each_notebook = pytest.mark.parametrize("name", notebook_names())
 
 
