@@ -175,8 +175,9 @@ def _read(layout: _Layout, positions: list[int]) -> Cells:
                 check_size(seen - layout.skip, len(positions))
     except (UnicodeError, pa.ArrowInvalid):
         raise DataError(_undecodable(layout.path)) from None
-    columns = (column.combine_chunks() for column in pa.concat_tables(tables).columns)
-    return Cells(dict(zip(positions, columns, strict=True)), np.concatenate(numbers))
+    pieces = pa.concat_tables(tables).columns[::-1]
+    tables.clear()  # so that each column's pieces are freed as they are joined
+    return Cells({j: pieces.pop().combine_chunks() for j in positions}, np.concatenate(numbers))
 
 
 def _refuse_if_large(layout: _Layout, n_columns: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from smcca.progress import progress
 from smcca.threads import thread_map
 from smcca.words import series
 
-Values = Floats | pd.Categorical
+Values: TypeAlias = Floats | pd.Categorical
 
 _BOOKKEEPING = re.compile(r"Unnamed: [\d.]+|\.\.\.\d+|#?[FI]ID")  # of pandas, R and PLINK
 _ROW_NAMES = re.compile(r"X(\.\d+)?|V1|index|level_0")  # which measurements are called too
@@ -37,7 +38,9 @@ def table_frame(
     """The part's variables, and their labels. `filtered` are the `plain` names of the filters' columns."""
     numbers = np.empty((len(part.variables), len(rows.ids)))  # one array, however many variables
     numeric: list[str] = []
-    others, labels, unasked = {}, {}, []
+    others: dict[str, Values] = {}
+    labels: dict[str, str] = {}
+    unasked = []
     for name, variable, values in progress(
         _decoded(part, rows, decoder), f"Checking {part.short}", len(numbers)
     ):
