@@ -232,7 +232,7 @@ class PairComparisons(Shown):
         caption = (
             f"Mean held-out r of the first mode over {self.n_splits} splits. A dash means the method refused."
         )
-        if any(self.pairs[pair].model.record_.kept_missing_confounds for pair in self.by_pair):
+        if any(self.pairs[pair].record.kept_missing_confounds for pair in self.by_pair):
             caption += " Only shrunk-em and exact-em are fitted to those who lack a confound."
         scores = self.scores.set_axis([", ".join(pair) for pair in self.by_pair], axis="columns")
         yield Captioned(scores, caption, name="methods", digits=3)
