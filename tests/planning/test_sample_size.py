@@ -49,7 +49,7 @@ def test_each_criterion_is_on_target_at_its_own_size(design):
 
 def test_the_real_estimator_is_on_target_with_gaps():
     settings = {"px": 20, "py": 8, "r": 0.6, "p_sm": (0.3, 0.4), "p_um": 0.12}
-    check = brute_force(settings, 200, np.random.default_rng(0))
+    check = brute_force(settings, 320, np.random.default_rng(0))
     assert check["brute force"] == pytest.approx(0.1, abs=0.01)
     assert check["standard error"] < 0.004
     assert check["n"] > 1.15 * smcca.sample_size(20, 8, 0.6).n / (0.7 * 0.6)
