@@ -16,7 +16,7 @@ from smcca.cohort.folds import k_folds
 from smcca.cohort.records import Aligned
 from smcca.display import count_text
 from smcca.errors import DataError
-from smcca.inference.fitted import Fitted, each_that_fits
+from smcca.inference.fitted import Fitted, refusal_or, those_that_fit
 from smcca.inference.matching import matched_projection
 from smcca.inference.records import ByMode
 from smcca.limits import check_limit
@@ -143,7 +143,8 @@ def cross_validation_of(
         skipped, remedy = (), "Try another n_splits: more leaves more to train on, fewer more to score."
     remedy = f"The overlap has {count_text(len(fitted.overlap))} participants. {remedy}"
     count = len(scored) if by_site else n_splits * n_repeats
-    scores = each_that_fits(lambda split: _score(fitted, split), splits, "folds", remedy, count)
+    attempts = fitted.refits(refusal_or(lambda split: _score(fitted, split)), splits)
+    scores = those_that_fit(attempts, "folds", remedy, count)
     folds = pd.concat([score.table for score in scores], ignore_index=True)
     pairs = np.mean([score.pairs for score in scores], axis=0)
     # Folds are not independent: each pair of them meets twice, once as training and once as test rows,

@@ -1,7 +1,7 @@
 """A model fitted to a cohort once, for every kind of inference to start from."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -28,12 +28,13 @@ from smcca.models.multiset import MultisetCCA, named_sets
 from smcca.models.scaling import Scaled
 from smcca.models.scoring import column_correlations
 from smcca.progress import progress
-from smcca.threads import own_threads, threads_for
+from smcca.threads import own_threads, thread_map, threads_for
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MIN_GROUPS = 20
+_WORTH_A_THREAD, _USES_THREADS = 500_000, 10_000_000  # work; and cells
 _ROWS_PER_AXIS = 3  # in the overlap; with fewer, the likeliest link between the sides is mostly noise
 
 
@@ -156,6 +157,28 @@ class Fitted:
         """Refit to some positions of the cohort as given, and score others."""
         return HeldOut.of(self.refit(self.cohort.take(train)), self.cohort.take(test))
 
+    @cached_property
+    def work(self) -> float:
+        """Roughly what a fit costs, in the time that it takes to prepare one cell."""
+        data, total = self.prepared.residuals, float(len(self.prepared.cohort) * self.prepared.variables.p)
+        for k in data.patterns:
+            gaps = np.count_nonzero(k.gaps[:256]) / len(k.gaps[:256])
+            total += len(k.rows) * (len(k.columns) * gaps / 5 + gaps**3 / 100)
+        total += data.p**3 / (300 if data.is_complete else 40) + data.n * data.p**2 / 500
+        tuned = (
+            len(self.model.candidates(np.bincount(self.layout.variable_side).tolist(), len(self.overlap))) > 1
+        )
+        return total * (6 if tuned else 1)
+
+    def refits(self, task: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
+        """Run tasks that each refit. They share the threads where one fit is too small to use them well."""
+        cells = len(self.prepared.cohort) * self.prepared.variables.p
+        return (
+            thread_map(task, parts)
+            if self.work > _WORTH_A_THREAD and cells < _USES_THREADS
+            else map(task, parts)
+        )
+
     def count_groups(self, purpose: str) -> int:
         """The number of independent units in the overlap. Too few to resample are refused."""
         cohort = self.prepared.cohort
@@ -172,16 +195,21 @@ class Fitted:
         )
 
 
-def each_that_fits(
-    task: Callable[[T], R], parts: Iterable[T], what: str, remedy: str, count: int | None = None
-) -> list[R]:
-    """Run `task` on each part of a cohort. A few that are refused are left out with a warning."""
-    results, refusals = [], []
-    for part in progress(parts, what.capitalize(), count):
+def refusal_or(task: Callable[[T], R]) -> Callable[[T], R | DataError]:
+    def attempt(part: T) -> R | DataError:
         try:
-            results.append(task(part))
+            return task(part)
         except DataError as error:
-            refusals.append(str(error))
+            return error
+
+    return attempt
+
+
+def those_that_fit(attempts: Iterable[R | DataError], what: str, remedy: str, count: int) -> list[R]:
+    """The results for `count` parts of a cohort. A few that were refused are left out with a warning."""
+    found = list(progress(attempts, what.capitalize(), count))
+    results = [each for each in found if not isinstance(each, DataError)]
+    refusals = [str(each) for each in found if isinstance(each, DataError)]
     if refusals:
         lost = f"{len(refusals)} of {len(refusals) + len(results)} {what} could not be used"
         if len(refusals) >= len(results):

@@ -16,7 +16,7 @@ from smcca.cohort.folds import deal
 from smcca.cohort.records import Aligned
 from smcca.display import Captioned, Part, Shown
 from smcca.errors import DataError
-from smcca.inference.fitted import Fitted, each_that_fits
+from smcca.inference.fitted import Fitted, refusal_or, those_that_fit
 from smcca.inference.matching import on_variables_of
 from smcca.limits import check_limit
 from smcca.models.base import Model
@@ -29,7 +29,7 @@ ROUGH = 0.5
 
 _MOST_SIZES = 4
 _WIDEST_RANGE = 16  # the largest size over the smallest
-_MOST_SPLITS, _SPLIT_CELLS = 40, 60_000_000  # of the cohort in two; and the cells that these may read in all
+_MOST_SPLITS, _SPLIT_WORK = 40, 200_000_000  # of the cohort in two; and the work that these may take in all
 _STEADY, _CLEAR = 0.04, 2.5  # the standard error of an agreement; and its distance from a threshold, in those
 _MEANINGS = {
     "size": "Participants in each subsample.",
@@ -126,16 +126,12 @@ def stability_of(
 ) -> Stability:
     """`stability` for a fit that the caller already has."""
     fitted.count_groups("subsampling")
-    cohort, data = fitted.prepared.cohort, fitted.prepared.variables
+    cohort = fitted.prepared.cohort
     sizes = _default_sizes(fitted) if sizes is None else _checked_sizes(sizes, len(cohort))
-    cells = len(cohort) * data.p + 40 * fitted.prepared.residuals.p**2
-    cells *= (
-        1 if len(fitted.model.candidates(np.bincount(data.side).tolist(), len(fitted.overlap))) == 1 else 6
-    )
-    fewest = n_repeats if n_repeats is not None else int(np.clip(600_000 // cells, 1, 5))
+    fewest = n_repeats if n_repeats is not None else int(np.clip(1_500_000 // fitted.work, 1, 5))
     check_count("n_repeats", fewest)
     check_limit("folds", fewest * len(sizes))
-    most = n_repeats or int(np.clip(_SPLIT_CELLS // cells, 3, _MOST_SPLITS))
+    most = n_repeats or int(np.clip(_SPLIT_WORK // fitted.work, 2, _MOST_SPLITS))
     rng, axes = np.random.default_rng(random_state), _first_components(fitted)
     at_largest: list[list[Floats]] = []
 
@@ -160,7 +156,10 @@ def stability_of(
     remedy = "Stability needs a model that can be fitted to half the cohort."
     count = fewest * len(sizes) + most - fewest
     return Stability(
-        pd.concat(each_that_fits(compare, tasks(), "pairs of subsamples", remedy, count), ignore_index=True)
+        pd.concat(
+            those_that_fit(map(refusal_or(compare), tasks()), "pairs of subsamples", remedy, count),
+            ignore_index=True,
+        )
     )
 
 
@@ -224,7 +223,7 @@ def _first_components(fitted: Fitted) -> list[Floats]:
 
 
 def _compare(fitted: Fitted, parts: list[Ints], axes: list[Floats]) -> dict[str, Any]:
-    found = [fitted.held_out(*parts), fitted.held_out(*parts[::-1])]
+    found = list(fitted.refits(lambda pair: fitted.held_out(*pair), [parts, parts[::-1]]))
     models = [one.model for one in found]
     columns = {
         "mode": fitted.model.mode_labels,

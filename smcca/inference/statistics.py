@@ -85,7 +85,9 @@ def _many_sides(criterion: Criterion, sample: Sample, modes: Sequence[int], base
             basis[:, k:] = basis[:, k:] @ np.linalg.qr(vector[s][k:, None], mode="complete").Q
 
     def evaluate(stack: np.ndarray) -> Floats:
-        return np.column_stack([largest_eigenvalue(stack[:, place >= k][:, :, place >= k]) for k in modes])
+        return np.column_stack(
+            [largest_eigenvalue(stack.compress(place >= k, 1).compress(place >= k, 2)) for k in modes]
+        )
 
     # A resample is not residualised again, so it lacks the variance that the confounds' fit adds.
     allowance = np.sqrt(m / np.maximum(m - q - np.array(modes), 1))
