@@ -113,7 +113,11 @@ def regulariser_for(moments: Sequence[Moments], block: Ints, unrelated: Fit) -> 
 
 
 def link_tolerance(side: Ints) -> float:
-    return TOLERANCE * float(sum(a * b for a, b in combinations(np.bincount(side), 2))) ** 0.5
+    """The distance is over all entries, so those of the link count for no less than an eighth of them."""
+    return (
+        TOLERANCE
+        * float(max(sum(a * b for a, b in combinations(np.bincount(side), 2)), len(side) ** 2 / 8)) ** 0.5
+    )
 
 
 def _prior(moments: Sequence[Moments], block: Ints, side: Ints, unrelated: Floats) -> tuple[Prior, float]:

@@ -19,7 +19,6 @@ from smcca.inference.cross_validation import CrossValidation
 from smcca.inference.fitted import Fitted, HeldOut
 from smcca.inference.matching import loading_agreement
 from smcca.inference.significance import Significance, significance_of
-from smcca.models import tuning
 from smcca.models.base import Model
 from smcca.models.settings import is_cv
 from smcca.progress import progress
@@ -29,11 +28,11 @@ REPORTED = "As reported"
 
 _COLUMNS = ["analysis", "mode", "overlap", "p", "held_out", "in_sample", "agreement", "closest", "note"]
 _FEW_ROWS = 20  # of the overlap for each variable; with fewer, a ridge may help
-_SLOW_CELLS = 1_000_000  # that one fit works through; past this, the table takes shortcuts
-_FOLD_CELLS = 40_000_000  # for all the folds of one analysis
+_SLOW_WORK = 3_000_000  # of one fit; past this, the table takes shortcuts
+_FOLD_WORK = 60_000_000  # for all the folds of one analysis
 _ENOUGH_HELD_OUT = 1_000
 FEWER_RESAMPLES = 199
-_LARGE_CELLS, _LARGE_OVERLAP, _MANY_UNITS = 5_000_000, 6_000, 100  # past all three, one split serves
+_LARGE_WORK, _LARGE_OVERLAP, _MANY_UNITS = 15_000_000, 6_000, 100  # past all three, one split serves
 _ENOUGH_OVERLAP = 10_000
 _SHARP = 3  # rows for each variable, times r^2: several times what it takes to find the mode
 _MEANINGS = {
@@ -65,7 +64,7 @@ def sensitivity_of(
     `as_given` is the fit's cohort before any transform or further confound term.
     """
     variants = list(_variants(fitted, as_given))
-    large = _cells(fitted) > _LARGE_CELLS and test.n_overlap > _LARGE_OVERLAP and test.n_groups > _MANY_UNITS
+    large = fitted.work > _LARGE_WORK and test.n_overlap > _LARGE_OVERLAP and test.n_groups > _MANY_UNITS
     way = (_OneSplit if large and variants else _SharedFolds)(fitted, test, cross_validation, random_state)
     tables = {REPORTED: _rows(way.reported, way.reported).assign(agreement=np.nan)}
     for name, model, cohort in progress(variants, "Other choices"):
@@ -97,7 +96,7 @@ class _SharedFolds:
         if _is_slow(fitted):  # analyses that share their folds can be compared on a few
             held_out = np.cumsum(folds.folds["n_test"].to_numpy()[:: fitted.n_modes])
             enough = int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) + 1
-            used = max(min(used, enough, _FOLD_CELLS // _cells(fitted)), 1)
+            used = max(min(used, enough, int(_FOLD_WORK / fitted.work)), 1)
             self.n_resamples = min(test.n_resamples, FEWER_RESAMPLES)
         self.held = [fitted.prepared.cohort.ids[folds.fold == f] for f in range(used)]
         self.reported = _Result(fitted, test.p_values, by_fold[:used].mean(axis=0))
@@ -195,15 +194,8 @@ def _is_tuned(model: Model) -> bool:
     return any(map(is_cv, model.get_params().values()))
 
 
-def _cells(fitted: Fitted) -> int:
-    """Roughly, those that one fit works through: of the data, and of each pattern's covariance."""
-    data = fitted.prepared.residuals
-    cells = data.n * len(fitted.model.solution.side) + len(data.patterns) * data.p**2
-    return cells * (1 + tuning.N_FOLDS * _is_tuned(fitted.model))
-
-
 def _is_slow(fitted: Fitted) -> bool:
-    return _cells(fitted) > _SLOW_CELLS
+    return fitted.work > _SLOW_WORK
 
 
 def _same_test(first: Fitted, second: Fitted) -> bool:

@@ -63,12 +63,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     names = [name for name in CHECKS if options.only in name]
     if not names:
         parser.error(f"No check's name holds {options.only!r}. They are:\n" + "\n".join(CHECKS))
-    try:
-        table = calibrate(names, options.share, Sweep(options.jobs, cache=options.cache))
-    except DataError as error:
-        parser.error(str(error))
-    print(table.round(4).to_string())
-    return int(not table["ok"].all())
+    print("| Check | Data sets | Refused | Measured | Standard error | Range |\n|---|---|---|---|---|---|")
+    passed = True
+    for name in names:
+        try:
+            table = calibrate([name], options.share, Sweep(options.jobs, cache=options.cache))
+        except DataError as error:
+            parser.error(str(error))
+        for label, count, refused, value, se, low, high, ok in table.itertuples():
+            verdict = f"{low:g} to {high:g}{' MISSED' * (not ok)}"
+            print(f"| {label} | {count:,} | {refused} | {value:.3f} | {se:.3f} | {verdict} |", flush=True)
+            passed &= ok
+    return int(not passed)
 
 
 if __name__ == "__main__":

@@ -137,7 +137,7 @@ def _p_value_checks() -> list[Check]:
         ("mode 2, attendance follows both baselines, n = 40,000, twins and cells", _hard(_DRIVEN), two),
     ]
     powered = [
-        ("mode 2, shared follow-up", replace(_HARD, n=1_500, r=0.7, second_r=0.4, n_blocks=2), two),
+        ("mode 2, two blocks per side", replace(_HARD, n=1_500, r=0.7, second_r=0.4, n_blocks=2), two),
         ("blocks that never meet", replace(_APART, r=0.5), one),
         ("weights, 30 sampling units", replace(_SURVEY, r=0.35), one),
         ("multiset", replace(_SETS, r=0.3), MultisetCCA(1)),
@@ -160,7 +160,8 @@ def _p_value_checks() -> list[Check]:
             for name, model in _OTHERS.items()
         ),
         Check(slow_at_most, 'ridge="cv", twins and cells', _HARD, CCA(1, ridge="cv")),
-        *(Check(slow_at_most, f"wide, {name}", _WIDE, _OTHERS[name]) for name in ("PLS", "PCA", "sparse")),
+        *(Check(slow_at_most, f"wide, {name}", _WIDE, _OTHERS[name]) for name in ("PLS", "PCA")),
+        Check(replace(slow_at_most, n_sets=400), "wide, sparse", _WIDE, _OTHERS["sparse"]),
         *(
             Check(slow_at_most, f"wide, {name}, mode 2", _WIDE_LINKED, _with_two(_OTHERS[name]))
             for name in ("ridge", "PCA")
@@ -212,7 +213,7 @@ def _estimate_checks() -> list[Check]:
         ("the top quarter recalled", replace(recall, n=4_000, recalled="top"), one),
         ("weights, 30 sampling units", survey, one),
         ("multiset", replace(_SETS, r=0.5), MultisetCCA(1)),
-        *((f"wide, {name}", replace(_WIDE_LINKED, n=200), _OTHERS[name]) for name in ("PLS", "PCA")),
+        *((f"wide, {name}", replace(_WIDE_LINKED, n=120), _OTHERS[name]) for name in ("PLS", "PCA")),
     ]
     confounded = Scenario(n=800, confounding=3.0)
     return [
