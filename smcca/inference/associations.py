@@ -96,8 +96,8 @@ def associations_of(
     if doubtful:
         warnings.warn(doubtful, stacklevel=3)
 
-    shared = _fold_dependence(fitted, cross_validation, np.where(tested, found.r, 0))[tested]
-    correlations = Correlations(found.r[tested], found.variance[tested] * shared, found.freedom[tested])
+    widening = np.sqrt(_fold_dependence(fitted, cross_validation, found)[tested])
+    correlations = Correlations(found.r[tested], found.margin[tested] * widening)
     lower, upper = correlations.interval()
     column, side, mode = np.nonzero(tested)
     table = {
@@ -108,30 +108,32 @@ def associations_of(
         "r": correlations.r,
         "lower": lower,
         "upper": upper,
-        "p": step_down(found.statistic[tested] / np.sqrt(shared), found.chunks[tested], flips.signs),
+        "p": step_down(found.statistic[tested] / widening, found.chunks[tested], flips.signs),
         "level": np.array(given.level, dtype=object)[column],
     }
     return Associations(pd.DataFrame(table), notes, n_resamples)
 
 
-def _fold_dependence(fitted: Fitted, cross_validation: CrossValidation, r: Floats) -> Floats:
+def _fold_dependence(fitted: Fitted, cross_validation: CrossValidation, found: Related) -> Floats:
     """(outcomes, sides, k): the factor by which cross-validation raises a correlation's variance.
 
     Each fold's weights carry the other folds' chance correlations with the other side, and so with an outcome
     that follows the other side. To first order the factor is 1 + s t^2, for that outcome's correlation t and
     the share s of the score's variance that is the weights' noise. s is twice its jackknife estimate, which
-    is too low in just those samples where the chance correlation is large.
+    is too low in just those samples where the chance correlation is large. Rows that have the outcome but
+    are outside the overlap, or the reverse, dilute it.
     """
     layout, covariance = fitted.layout, fitted.estimate.for_weights
     weights = np.array([layout.narrow(fold) for fold in cross_validation.projections])
-    noise, others = [], []
+    noise, others, r = [], [], found.r * (found.status == "")[:, :, None]
     for side, axes in enumerate(layout.sides):
         own, within = weights[:, axes], covariance[axes, axes]
         own = ratio(own, np.sqrt(np.sum(own * (within @ own), axis=1, keepdims=True)))
         own -= own.mean(axis=0)
         noise.append(np.minimum(2 * np.sum(own * (within @ own), axis=(0, 1)), 1))
         others.append(np.delete(r**2, side, axis=1).max(axis=1))
-    return 1 + np.array(noise) * np.stack(others, axis=1)
+    shared = found.n_overlap**2 / np.maximum(found.n, 1) / len(fitted.overlap)
+    return 1 + shared[:, :, None] * np.array(noise) * np.stack(others, axis=1)
 
 
 def _tamed(block: Block, cohort: Aligned) -> tuple[Block, Ints]:

@@ -115,7 +115,7 @@ def _is_selected(fitted: Fitted, cross_validation: CrossValidation, rows: Ints) 
         both = np.hstack([scores, scores**2])
         flag = np.broadcast_to(cohort.in_overlap()[:, None], both.shape).astype(float)
         link = mean_correlation(cohort, rows, [(both, flag)])
-        if (np.abs(np.arctanh(link.r)) > np.maximum(_SELECTED, 4.5 * np.sqrt(link.variance))).any():
+        if (np.abs(np.arctanh(link.r)) > np.maximum(_SELECTED, 2.3 * link.margin)).any():
             return True
     return False
 

@@ -39,13 +39,13 @@ def step_down(observed: Floats, chunks: Floats, signs: np.ndarray) -> Floats:
 
 
 class Related(NamedTuple):
-    """By outcome; all but the first two are by mode too."""
+    """By outcome; all but the first three are by mode too."""
 
     n: Ints
+    n_overlap: Ints
     status: np.ndarray  # "", or why it cannot be tested
     r: Floats
-    variance: Floats
-    freedom: Floats
+    margin: Floats
     statistic: Floats  # of unit variance
     chunks: Floats  # each chunk's part in it
 
@@ -56,9 +56,9 @@ def relate(cohort: Aligned, scores: Floats, outcomes: Block, flips: Flips, flexi
     sampling, m, k = Sampling.of(cohort).take(rows), len(outcomes.columns), scores.shape[1]
     found = Related(
         np.zeros(m, dtype=np.intp),
+        np.zeros(m, dtype=np.intp),
         np.full(m, TOO_FEW, dtype=object),
         np.zeros((m, k)),
-        np.ones((m, k)),
         np.ones((m, k)),
         np.zeros((m, k)),
         np.zeros((m, k, flips.signs.shape[1]), dtype=np.float32),
@@ -86,13 +86,14 @@ def relate(cohort: Aligned, scores: Floats, outcomes: Block, flips: Flips, flexi
         for mode in range(k):
             at = columns, mode
             one = Correlations.of(adjustment.residuals(scores[:, [mode]]), adjusted, adjustment)
-            found.r[at], found.variance[at], found.freedom[at] = one.r, one.variance, one.freedom
+            found.r[at], found.margin[at] = one.r, one.margin
             flipped = adjustment.residuals(symmetric[:, [mode]])
             chunks = sums_by(flips.chunk[rows], flipped * adjusted, flips.signs.shape[1])
             found.chunks[at] = chunks = ratio(chunks, np.linalg.norm(chunks, axis=0)).T
             found.statistic[at] = chunks.sum(axis=1) / np.sqrt(adjustment.shrinkage(flipped, adjusted))
 
-    found.n[:] = np.sum(~np.isnan(outcomes.values)[outcomes.source[rows]], axis=0)
+    seen = ~np.isnan(outcomes.values)[outcomes.source[rows]]
+    found.n[:], found.n_overlap[:] = seen.sum(axis=0), seen[cohort.in_overlap()[rows]].sum(axis=0)
     varying = np.setdiff1d(np.arange(m), list(barely_varying(outcomes, np.arange(m), rows, FEWEST)))
     affords = found.n[varying] >= _ROWS_PER_COLUMN * curved.shape[1]
     tasks = [

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from smcca.algebra import orthonormal, ratio
 from smcca.arrays import Bools, Floats, Ints
@@ -135,8 +135,7 @@ class Correlations:
     """Arrays of one shape."""
 
     r: Floats
-    variance: Floats  # of arctanh(r)
-    freedom: Floats
+    margin: Floats  # half the width of the 95% interval of arctanh(r)
 
     @classmethod
     def of(cls, u: Floats, v: Floats, adjustment: Adjustment, n_sets: int = 1) -> "Correlations":
@@ -151,14 +150,13 @@ class Correlations:
         variance, freedom = adjustment.sampling.variance(mean(influence))
         r, spare = mean(each), np.maximum(adjustment.spare, 3)
         sandwich = variance / (1 - r**2) ** 2 * mean(adjustment.shrinkage(u, v))
-        # Few units give a noisy estimate, so independent normal rows set a floor.
-        return cls(r, np.maximum(sandwich, mean(1 / (spare - 2)) / n_sets), freedom)
+        # Few units give a noisy estimate, so the interval of independent normal rows sets a floor.
+        values, at = np.unique(freedom, return_inverse=True)
+        floor = ndtri(0.975) ** 2 * mean(1 / (spare - 2)) / n_sets
+        return cls(r, np.sqrt(np.maximum(stdtrit(values, 0.975)[at] ** 2 * sandwich, floor)))
 
     def interval(self) -> tuple[Floats, Floats]:
-        """At 95%, on Fisher's scale."""
-        values, at = np.unique(self.freedom, return_inverse=True)
-        margin = stdtrit(values, 0.975)[at].reshape(self.r.shape) * np.sqrt(self.variance)
-        return np.tanh(np.arctanh(self.r) - margin), np.tanh(np.arctanh(self.r) + margin)
+        return np.tanh(np.arctanh(self.r) - self.margin), np.tanh(np.arctanh(self.r) + self.margin)
 
 
 def adjustment_among(cohort: Aligned, rows: Ints, seen: Bools) -> Adjustment:
@@ -175,7 +173,7 @@ def mean_correlation(cohort: Aligned, rows: Ints, pairs: Sequence[tuple[Floats, 
     rows, k = rows[cohort.confounds.complete()[rows]], pairs[0][0].shape[1]
     pairs = [(u[rows], v[rows]) for u, v in pairs if np.sum(~np.isnan(u[rows, 0] + v[rows, 0])) >= FEWEST]
     if not pairs:
-        return Correlations(*np.full((3, k), np.nan))
+        return Correlations(*np.full((2, k), np.nan))
     u, v = map(np.hstack, zip(*pairs, strict=True))
     adjustment = adjustment_among(cohort, rows, ~np.isnan(u + v))
     return Correlations.of(adjustment.residuals(u), adjustment.residuals(v), adjustment, len(pairs))

@@ -142,7 +142,8 @@ def _checks() -> list[Check]:
         "families": replace(base, sampling="families"),
         "weights on 30 units": replace(base, sampling="survey", n=600),
     }
-    other_side = {"r": (0.0, 0.0), "p": (6, 2), "n_outcomes": 1, "with_y": 0.9}
+    # With one variable in Y, the folds depend on each other most.
+    other_side = {"r": (0.0, 0.0), "p": (6, 1), "n_outcomes": 1, "with_y": 0.9}
     one_outcome = {"n_outcomes": 1, "with_x": 0.5, "spread": 1.0, "skipping": 0.0}
     rows: list[tuple[Measure, dict]] = [
         (Measure("associate, false positives", associates, 0.03, 0.065, 1_000), {}),
