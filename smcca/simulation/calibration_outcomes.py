@@ -152,7 +152,7 @@ def _checks() -> list[Check]:
         (Measure("associate, coverage", association_covers, 0.9, 0.98, 300), one_outcome),
         (Measure("compare, false positives", differs, 0.03, 0.065, 1_000), {}),
         (Measure("compare, power at 0.6 and -0.6", differs, 0.8, 1.0, 100), {"r": (0.6, -0.6)}),
-        (Measure("compare, power at 0.1 and 0.7", differs, 0.5, 1.0, 100), {"r": (0.1, 0.7)}),
+        (Measure("compare, power at 0 and 0.7", differs, 0.5, 1.0, 100), {"r": (0.0, 0.7)}),
         (Measure("compare, coverage", group_covers, 0.9, 0.98, 200), {"r": (0.4, 0.7)}),
     ]
     checks = [
