@@ -78,12 +78,12 @@ def test_an_analysis_that_is_refused_says_why():
 def test_shortcuts_are_stated_and_keep_the_rows_comparable(monkeypatch):
     X, Y = linked(8_000, strength=1.5)
     given = evidence(smcca.CCA(1), align_sides([X, Y], confounds_for(X)), 299)
-    monkeypatch.setattr(sensitivity, "_SLOW_CELLS", 0)
+    monkeypatch.setattr(sensitivity, "_SLOW_WORK", 0)
     found = sensitivity.sensitivity_of(*given)
     assert "the same 1 of the 5 folds and each new p-value is from 199 sign flips" in found.shortcut
     assert found.table["held_out"][0] == given[2].folds["held_out"][0]
     assert np.ptp(found.table["held_out"]) < 0.002
-    monkeypatch.setattr(sensitivity, "_LARGE_CELLS", 0)
+    monkeypatch.setattr(sensitivity, "_LARGE_WORK", 0)
     monkeypatch.setattr(sensitivity, "_ENOUGH_OVERLAP", 2_000)
     found = sensitivity.sensitivity_of(*given)
     assert "the same random 25% of the participants" in found.shortcut
