@@ -55,6 +55,11 @@ class Residuals:
         return sum(len(pattern.rows) for pattern in self.patterns)
 
     @property
+    def total_weight(self) -> float:
+        weights = self.weights
+        return self.n if weights is None else float(sum(weights[k.rows].sum() for k in self.patterns))
+
+    @property
     def p(self) -> int:
         return len(self.block)
 

@@ -24,6 +24,7 @@ from smcca.covariance.likelihood import REGULARISING_ROWS, Prior
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
 
 TOLERANCE = 0.05  # standard errors: the root mean square, over entries, of the last step
+_ROWS_PER_AXIS = 3
 _CAP = 20.0  # chosen on synthetic cohorts and NHANES splits other than those that the manual reports
 
 
@@ -41,23 +42,34 @@ def shrunk_block_em(
     unrelated = unrelated_fit(moments, block, side, max_iter)
     prior, share = _prior(moments, block, side, unrelated.regularised)
     shrunk = linked_fit(moments, block, side, unrelated, None, prior, max_iter)
-    plain = linked_fit(
-        moments, block, side, unrelated, shrunk.point.moment if shrunk.point else None, max_iter=max_iter
-    )
+    overlap = linking(moments, side)
+    roomy = rows_to_spare(sum(part.n for part in overlap), len(block), moments[0].q)
+    start = shrunk.point.moment if shrunk.point else None
+    plain = linked_fit(moments if roomy else overlap, block, side, unrelated, start, max_iter=max_iter)
     fits = [unrelated, shrunk, plain]
     return Estimate(
         shrunk.covariance,
         plain.covariance,
-        plain.effects,
+        (plain if roomy else unrelated).effects,
         max(fit.n_iter for fit in fits),
         all(fit.converged for fit in fits),
         max(fit.last_change for fit in fits),
         TOLERANCE,
         em=True,
         shrinkage=share,
-        likeliest=plain,
+        likeliest=plain if roomy else None,
         unrelated=unrelated,
     )
+
+
+def linking(moments: Sequence[Moments], side: Ints) -> list[Moments]:
+    """Those of the overlap."""
+    return [part for part in moments if side[part.columns[0]] != side[part.columns[-1]]]
+
+
+def rows_to_spare(overlap: float, p: int, q: int) -> bool:
+    """Whether the likeliest link is more than noise. If not, it says nothing of those who lack a side."""
+    return overlap >= _ROWS_PER_AXIS * p + q
 
 
 def unrelated_fit(moments: Sequence[Moments], block: Ints, side: Ints, max_iter: int = MAX_ITERATIONS) -> Fit:

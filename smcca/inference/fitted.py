@@ -13,13 +13,14 @@ from smcca.cohort.align import Table, align_sides
 from smcca.cohort.layout import Layout
 from smcca.cohort.prepare import Prepared
 from smcca.cohort.records import Aligned
+from smcca.cohort.residuals import Residuals
 from smcca.covariance.completion import completed
 from smcca.covariance.conditional import given_design
 from smcca.covariance.em import maximise
 from smcca.covariance.estimate import Estimate, Fit
 from smcca.covariance.filling import Filled, fill, side_moment
 from smcca.covariance.moments import Moments, pattern_moments
-from smcca.covariance.shrunk import linked_fit, unrelated_fit
+from smcca.covariance.shrunk import linked_fit, linking, rows_to_spare, unrelated_fit
 from smcca.display import count_text
 from smcca.errors import DataError
 from smcca.models.base import Model
@@ -35,7 +36,6 @@ R = TypeVar("R")
 
 MIN_GROUPS = 20
 _WORTH_A_THREAD, _USES_THREADS = 500_000, 10_000_000  # work; and cells
-_ROWS_PER_AXIS = 3  # in the overlap; with fewer, the likeliest link between the sides is mostly noise
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,12 @@ class Fitted:
 
     @property
     def has_rows_to_spare(self) -> bool:
-        return len(self.overlap) >= _ROWS_PER_AXIS * self.prepared.residuals.p + self.prepared.design.shape[1]
+        return rows_to_spare(len(self.overlap), self.prepared.residuals.p, self.prepared.design.shape[1])
+
+    @cached_property
+    def informative(self) -> Residuals:
+        """Those who inform the link: everyone or, without rows to spare, the overlap alone."""
+        return self.prepared.residuals if self.has_rows_to_spare else self.prepared.residuals.overlap()
 
     @cached_property
     def moments(self) -> list[Moments]:
@@ -127,11 +132,13 @@ class Fitted:
 
     @cached_property
     def likeliest(self) -> Fit:
-        """The maximum of the likelihood, likewise."""
-        if self.prepared.residuals.is_complete:
-            return maximise(self.moments, self.layout.block)
+        """The maximum of the informative rows' likelihood, likewise."""
         block, side = self.layout.block, self.layout.side
-        return self.estimate.likeliest or linked_fit(self.moments, block, side, self.unrelated)
+        moments = self.moments if self.has_rows_to_spare else linking(self.moments, side)
+        if self.informative.is_complete:
+            return maximise(moments, block)
+        known = self.estimate.likeliest if self.has_rows_to_spare else None
+        return known or linked_fit(moments, block, side, self.unrelated)
 
     def identified(self, covariance: Floats) -> Floats:
         """With what no participant shows set to what the rest implies."""

@@ -69,7 +69,7 @@ class Chunks:
 
 def each_chunk(fitted: Fitted, chunks: Chunks, use: Callable[[Floats], R]) -> Iterator[R]:
     """`use` each chunk's expected products, less what the fit expects of as many rows."""
-    data, point = fitted.prepared.residuals, fitted.likeliest.point
+    data, point = fitted.informative, fitted.likeliest.point
     moment, n_chunks = fitted.likeliest.moment if point is None else point.moment, len(chunks.stratum)
     parts = [
         (
@@ -103,10 +103,10 @@ def each_chunk(fitted: Fitted, chunks: Chunks, use: Callable[[Floats], R]) -> It
 
 
 def shift_from(fitted: Fitted, excess: Floats) -> Floats:
-    """How far rows with this excess move the second moment: by one scoring step, or without gaps exactly."""
+    """How far rows with this excess move the second moment: by a scoring step or, among few, an EM step."""
     likelihood, point = fitted.likeliest.likelihood, fitted.likeliest.point
-    if likelihood is None or point is None:
-        return excess / sum(part.n for part in fitted.moments)
+    if likelihood is None or point is None or not fitted.has_rows_to_spare:
+        return excess / fitted.informative.total_weight
     return likelihood.scoring_step(point, Slope.of_excess(point, excess))
 
 
@@ -117,8 +117,8 @@ def influence_function(fitted: Fitted, gradient: Floats) -> tuple[Floats, float]
     if rows are Gaussian and independent. The observed information is inverted by conjugate gradients.
     """
     likelihood, point = fitted.likeliest.likelihood, fitted.likeliest.point
-    if likelihood is None or point is None:
-        n, pulled = sum(part.n for part in fitted.moments), product(gradient, fitted.likeliest.moment)
+    if likelihood is None or point is None or not fitted.has_rows_to_spare:
+        n, pulled = fitted.informative.total_weight, product(gradient, fitted.likeliest.moment)
         return gradient / n, 2 * float(np.vdot(pulled, pulled.T)) / n
     found, left, direction, size = 0 * gradient, gradient, 0 * gradient, np.inf
     for step in range(_MOST_STEPS):

@@ -200,6 +200,7 @@ def _estimate_checks() -> list[Check]:
         ("weights, 30 sampling units", survey, one),
         ("multiset", replace(_SETS, r=0.5), MultisetCCA(1)),
         *((f"{name}, twins and gaps", gappy, _OTHERS[name]) for name in ("PLS", "sparse")),
+        ("wide, PCA", replace(_WIDE_LINKED, n=200, loadings=(0.3, 0.3, 0)), _OTHERS["PCA"]),
     ]
     for_loadings = [
         ("r = 0.3, n = 2,000", replace(_COMPLETE, n=2_000, p=20), one),

@@ -104,3 +104,10 @@ def test_whole_number_weights_give_what_repeated_rows_give():
     repeated = replace(model).fit(x["wide"][rows], y[rows], confounds[rows])
     for name in ("x_loadings_", "x_cross_loadings_", "correlations_"):
         assert_allclose(getattr(weighted, name), getattr(repeated, name), atol=1e-8)
+
+
+def test_those_who_lack_the_other_side_do_not_dilute_a_wide_link():
+    x, y, confounds = cohort(n=150)
+    y[:50] = np.nan
+    model = smcca.PLS(1).fit(x, y, confounds)
+    assert model.correlations_[0] == pytest.approx(model.score(x, y, confounds), abs=1e-6)
