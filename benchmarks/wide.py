@@ -90,7 +90,7 @@ def growth(what: str) -> float:
 
 def shortfall(cells: float, rival: str) -> float:
     """The rival's held-out r less ours, as a mean over 3 modes, in 2,000 new rows."""
-    n, px, py = (500, 5_000, 300) if rival == "peer" else (2_000, 300, 300)
+    n, px, py = (500, 5_000, 300) if rival == "peer" else (3_000, 260, 40)
     x, y, confounds = tables(n + 2_000, px, py, cells, 4.0)
 
     def held_out(**settings: str) -> float:

@@ -231,11 +231,15 @@ def _inference(analysis: "Analysis") -> Iterator[str]:
     stepwise = ", each mode given the earlier ones, with the family-wise error rate controlled over modes"
     yield f"Significance was tested by {test.n_resamples:,} {scheme}{stepwise * (len(test.p_values) > 1)}."
     if folds := analysis.random_folds:
-        footing = ", both on the maximum-likelihood covariance" * analysis.fitted.has_rows_to_spare
+        estimate = (
+            "a weighted mean of its in-sample and held-out values, both on the maximum-likelihood "
+            "covariance; overfitting biases these in opposite directions"
+            if analysis.fitted.has_rows_to_spare
+            else "at most its held-out value, since rows were too few to correct for overfitting"
+        )
         yield (
             f"Held-out correlations are means from {folds_text(folds, False)} by {unit}, with the model "
-            "refitted to the training participants alone. Each mode's correlation, r, is a weighted mean of "
-            f"its in-sample and held-out values{footing}; overfitting biases these in opposite directions. "
+            f"refitted to the training participants alone. Each mode's correlation, r, is {estimate}. "
             f"Its 95% interval uses a sandwich estimate of variance by {unit}."
         )
     if sites := analysis.across_sites:

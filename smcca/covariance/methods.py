@@ -19,7 +19,6 @@ from smcca.covariance.pairwise import pairwise
 from smcca.covariance.shrunk import shrunk_em
 from smcca.errors import ConvergenceWarning, DataError, UnmetWarning
 from smcca.threads import threads_for
-from smcca.words import series
 
 _PAPER = "Radosavljević et al. 2025"
 
@@ -129,7 +128,8 @@ def estimate(
 def warn_of_unmet(prepared: Prepared) -> None:
     for kind, pairs in zip(("blocks", "variables"), prepared.unmet_names(), strict=True):
         if pairs:
-            names = series((f"{a!r} and {b!r}" for a, b in pairs), 4)
+            names = "; ".join(f"{a!r} and {b!r}" for a, b in pairs[:4])
+            names += f" (and {len(pairs) - 4:,} more pairs)" * (len(pairs) > 4)
             warnings.warn(
                 f"The {kind} {names} are never observed together, or hardly ever. Their covariance cannot be "
                 "estimated, and was taken to be what the other variables imply.",

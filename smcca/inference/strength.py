@@ -20,9 +20,7 @@ from smcca.models.modes import as_correlations, mean_of_pairs, score_covariances
 from smcca.progress import progress
 from smcca.threads import threads_for
 
-# The standard error that correcting for overfitting adds, as a share of the gap between the two estimates.
-_CORRECTION_ERROR = 0.18
-_LARGEST = 1 - 1e-9
+_LARGEST, _LEAST_Z = 1 - 1e-9, 0.05
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,11 +74,15 @@ def strength_of(fitted: Fitted, held_out: CrossValidation, random_state: int | N
     n_folds = len(held_out.projections)
     r = np.clip(outside + (inside - outside) * n_folds / (2 * n_folds - 1), 0, _LARGEST)
     z_inside, z_outside, z = np.arctanh(np.clip([inside, outside, r], -_LARGEST, _LARGEST))
-    slope = np.maximum(1 - inside**2, 1e-9)
-    variance = chunks.variance(np.array(influence)) * chunks.widening**2 / slope**2
-    margin = ndtri(0.975) * np.sqrt(variance + (_CORRECTION_ERROR * (z_inside - z_outside)) ** 2)
+    variance = chunks.variance(np.array(influence)) / np.maximum(1 - inside**2, 1e-9) ** 2
+    # The correction has an error of its own, which grows with the share of r that is overfitting.
+    variance *= 1 + np.maximum(z_inside - z_outside, 0) / np.maximum(z, _LEAST_Z)
+    margin = ndtri(0.975) * chunks.widening * np.sqrt(variance)
+    upper = np.tanh(z + margin)
+    if not fitted.has_rows_to_spare:  # overfitting is then no small, even error: only held-out rows are safe
+        r = np.clip(outside, 0, r)
+    lower = np.maximum(np.tanh(np.arctanh(r) - margin), 0)
     informing = ratio(_complete_variance(scores), np.array([model_based for _, model_based in solved]))
-    lower, upper = np.maximum(np.tanh(z - margin), 0), np.tanh(z + margin)
     return Strength(
         r, lower, upper, held_out.correlations, inside, np.minimum(informing, len(fitted.overlap))
     )

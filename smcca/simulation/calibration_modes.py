@@ -176,9 +176,15 @@ def _p_value_checks() -> list[Check]:
 
 def _estimate_checks() -> list[Check]:
     size = Measure("error of r", sizes, -0.02, 0.02, 400, also=(("coverage of r", 0.91, 0.98),))
+    wide_size = replace(size, low=-0.1, n_sets=200, also=(("coverage of r", 0.91, 1),))  # meant to err low
     coverage = Measure("coverage of the largest loadings", covers, 0.91, 0.98, 200)
     zero = Measure(
-        "held-out r on noise", held_out, -0.015, 0.015, 500, (("held-out r beyond its noise limit", 0, 0.08),)
+        "held-out r on noise",
+        held_out,
+        -0.015,
+        0.015,
+        500,
+        (("held-out r beyond its noise limit", 0, 0.065),),
     )
     one, small, recall = (
         CCA(1),
@@ -200,6 +206,7 @@ def _estimate_checks() -> list[Check]:
         ("weights, 30 sampling units", survey, one),
         ("multiset", replace(_SETS, r=0.5), MultisetCCA(1)),
         *((f"{name}, twins and gaps", gappy, _OTHERS[name]) for name in ("PLS", "sparse")),
+        ("PLS, 10 rows per variable", replace(small, n=400), _OTHERS["PLS"]),
         ("wide, PCA", replace(_WIDE_LINKED, n=200, loadings=(0.3, 0.3, 0)), _OTHERS["PCA"]),
     ]
     for_loadings = [
@@ -219,6 +226,7 @@ def _estimate_checks() -> list[Check]:
     confounded = Scenario(n=800, confounding=3.0)
     return [
         *(Check(size, *each) for each in for_size),
+        Check(wide_size, "wide, PLS", replace(_WIDE_LINKED, loadings=(0.3, 0.3, 0)), _OTHERS["PLS"]),
         *(Check(coverage, *each) for each in for_loadings),
         Check(zero, "twins and cells, n = 800", replace(_HARD, n=800), one),
         Check(zero, "strong confounds, n = 800", confounded, one),
