@@ -15,8 +15,8 @@ from smcca.compiled import kernel
 UNUSED, UNWEIGHTED = np.empty((0, 0)), np.empty(0)
 
 _MATRIX = types.float64[:, ::1]
-_TILE = 96  # rows held in cache while each row of K, and of the update, is visited once
-_LANES = 16  # small matrices are padded to a multiple of this, so their loops are all vector instructions
+_TILE = 256  # rows held in cache while each row of K, and of the update, is visited once
+_LANES = 8  # small matrices are padded to a multiple of this, so their loops are all vector instructions
 
 
 @kernel(fastmath=REORDER, error_model="numpy")
@@ -89,6 +89,34 @@ def _load(values: Floats, gaps: Bools, design: Floats, x: Floats, missing: Ints,
     return most
 
 
+@kernel(fastmath=REORDER)
+def _pulls(precision: Floats, x: Floats, holders: Ints, n_holders: Ints, pull: Floats) -> None:
+    """pull[i, j] = precision[j] @ x[i], for each row i that lacks the variable j."""
+    for j in range(len(precision)):
+        slopes = precision[j]
+        for t in range(0, n_holders[j], 4):
+            a, b, c, d = holders[j, t], holders[j, t + 1], holders[j, t + 2], holders[j, t + 3]
+            first = second = third = fourth = 0.0
+            for k in range(len(slopes)):
+                first += slopes[k] * x[a, k]
+                second += slopes[k] * x[b, k]
+                third += slopes[k] * x[c, k]
+                fourth += slopes[k] * x[d, k]
+            pull[a, j], pull[b, j], pull[c, j], pull[d, j] = first, second, third, fourth
+
+
+@kernel(fastmath=REORDER)
+def _add_products(update: Floats, x: Floats, holders: Ints, n_holders: Ints, means: Floats) -> None:
+    """update[j] += means[i, j] * x[i], likewise."""
+    for j in range(len(update)):
+        target = update[j]
+        for t in range(0, n_holders[j], 4):
+            a, b, c, d = holders[j, t], holders[j, t + 1], holders[j, t + 2], holders[j, t + 3]
+            first, second, third, fourth = means[a, j], means[b, j], means[c, j], means[d, j]
+            for k in range(len(target)):
+                target[k] += first * x[a, k] + second * x[b, k] + third * x[c, k] + fourth * x[d, k]
+
+
 @kernel(
     (FLOATS, BOOLS, FLOATS, types.float64[::1], _MATRIX, _MATRIX, _MATRIX),
     fastmath=REORDER,
@@ -110,9 +138,9 @@ def expect_gaps(
     as they are. Returns the weighted sum over rows of log det K[m, m].
     """
     n, width = len(values), len(precision)
-    x, pull = np.empty((_TILE, width)), np.empty((_TILE, width))
+    x, pull = np.zeros((_TILE + 1, width)), np.zeros((_TILE + 1, width))
     missing, counts = np.empty((_TILE, width + 1), dtype=np.intp), np.empty(_TILE, dtype=np.intp)
-    holders, n_holders = np.empty((width, _TILE), dtype=np.intp), np.empty(width, dtype=np.intp)
+    holders, n_holders = np.empty((width, _TILE + 3), dtype=np.intp), np.empty(width, dtype=np.intp)
     small, work, forces, means = np.zeros((0, 0)), np.zeros((8, 0)), np.empty(width), np.empty(width)
     log_determinant, share = 0.0, 1.0 if len(filled) else 0.5
     for start in range(0, n, _TILE):
@@ -128,14 +156,12 @@ def expect_gaps(
             for j in missing[i, : counts[i]]:
                 holders[j, n_holders[j]] = i
                 n_holders[j] += 1
+        for j in range(
+            width
+        ):  # rows are taken four at a time, and the last of x and pull makes up the number
+            holders[j, n_holders[j] : n_holders[j] + 3] = _TILE
 
-        for j in range(width):
-            slopes = precision[j]
-            for i in holders[j, : n_holders[j]]:
-                row, total = x[i], 0.0
-                for c in range(width):
-                    total += slopes[c] * row[c]
-                pull[i, j] = total
+        _pulls(precision, x, holders, n_holders, pull)
 
         for i in range(size):
             m, weight = counts[i], weights[start + i] if len(weights) else 1.0
@@ -174,11 +200,6 @@ def expect_gaps(
                 source, target = x[i], filled[start + i]
                 for c in range(width):
                     target[c] = source[c]
-            continue
-        for j in range(width):
-            target = update[j]
-            for i in holders[j, : n_holders[j]]:
-                row, mean = x[i], pull[i, j]
-                for c in range(width):
-                    target[c] += mean * row[c]
+        else:
+            _add_products(update, x, holders, n_holders, pull)
     return log_determinant

@@ -109,5 +109,8 @@ def exact_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_I
             f"{variables:,} variables but only {count_text(rows)} participants, so the likelihood has no "
             "maximum. Use missing='shrunk-em' or 'mean+em'."
         )
-    fit = maximise(moments, data.block, max_iter=max_iter)
+    # In a large cohort, a fiftieth of a standard error is still under 0.0001 of a correlation.
+    fit = maximise(
+        moments, data.block, tolerance=_TOLERANCE * min(max(data.n / 2_000, 1), 20), max_iter=max_iter
+    )
     return replace(fit.estimate(), likeliest=None if data.is_complete else fit)
