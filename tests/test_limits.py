@@ -26,13 +26,14 @@ resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (int(sum(resource.getrusage(resource.RUSAGE_SELF)[:2])) + 10,) * 2)
 for arguments in [
     (table(5_000_001, 100), table(5_000_001, 2)),
-    (table(100_000, 10_000), table(100_000, 1)),
+    (table(100, 500_000), table(100, 1)),
+    (table(2_000, 10_000), table(2_000, 1)),
     (table(1_000_000, 2_000), table(1_000_000, 2)),
     (scattered_blocks(14), rows),
     (rows[:, :2], rows[:, 2:], pd.DataFrame(table(20_000, 501), copy=False)),
 ]:
     try:
-        smcca.CCA(1).fit(*arguments)
+        smcca.CCA(1, missing="mean+em").fit(*arguments)
     except smcca.DataError as error:
         print(error)
 """
@@ -42,6 +43,6 @@ for arguments in [
 def test_each_limit_is_refused_under_a_cap_on_memory_and_time():
     run = subprocess.run([sys.executable, "-c", _CAPPED], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    refused = ["participants", "variables", "cells", "patterns of absent blocks", "confound columns"]
+    refused = ["participants", "variables", "dimensions", "cells", "patterns of absent blocks", "confound columns"]
     for what, message in zip(refused, run.stdout.splitlines(), strict=True):
         assert f" {what}; the limit is" in message

@@ -161,7 +161,7 @@ def _checked(raw: pd.DataFrame, source: str) -> pd.DataFrame:
     if "samples_per_feature" in raw:
         table["per_variable"] = table["per_variable"].fillna(_numbers(raw["samples_per_feature"], source))
     numbers = pd.Series(np.arange(len(raw)) + 1)
-    names = pd.Series(raw.get("study", numbers).to_numpy(object)).fillna(numbers)
+    names = pd.Series(raw.get("study", numbers).to_numpy(object), dtype=object).fillna(numbers)
     table.insert(0, "study", [name if isinstance(name, str) else f"{name:.15g}" for name in names])
     if "precision" in raw:
         table["precision"] = raw["precision"].to_numpy()

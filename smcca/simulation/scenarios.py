@@ -72,13 +72,13 @@ class Scenario:
         return cohort.aligned({name: list(side) for name, side in sides.items()})
 
     def _surveyed(self, unit: Ints, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Those high on every side are likelier to be sampled, which links the sides if unweighted."""
+        """Those whose sides agree in sign are likelier to be sampled, which links them if unweighted."""
         root = np.linalg.cholesky(self.covariance).T
         shared = rng.standard_normal((self.n_units, len(root)))[unit]
         candidates = (
             _UNITS**0.5 * shared + (1 - _UNITS) ** 0.5 * rng.standard_normal((20, *shared.shape))
         ) @ root
-        chance = 0.2 + 0.8 * expit(2 * candidates[..., :: self.p].sum(axis=-1) - 1)
+        chance = np.where(np.ptp(np.sign(candidates[..., :: self.p]), axis=-1), 0.4, 1)
         chosen = np.argmax(rng.random(chance.shape) < chance, axis=0), np.arange(self.n)
         return candidates[chosen], 1 / chance[chosen]
 

@@ -54,8 +54,8 @@ def test_ignoring_the_design_gives_false_positives_that_it_removes(design, ignor
         def draw(self, rng):
             return replace(check.scenario.draw(rng), **{ignored: None})
 
-    assert mean_of(replace(check, scenario=Ignoring()), 60) > 0.25
-    assert mean_of(check, 60) < 0.14
+    assert mean_of(replace(check, scenario=Ignoring()), 200) > 0.14
+    assert mean_of(check, 200) < 0.1
 
 
 def test_power_is_near_the_permutation_tests():
