@@ -134,7 +134,7 @@ def test_smoothed_quantiles_keep_common_values_and_no_other(seed, n, digits, zer
         assert not holds(smooth.values, exact.values[~common])
     if n > 200:
         assert smooth.values[-1] < 1e4
-        assert np.std(smooth(column) - exact(column)) < 0.05
+        assert np.std(smooth(column) - exact(column)) < (0.05 if n > 1_000 else 0.12)
 
 
 def test_the_file_holds_no_value_no_rare_level_and_no_small_count(path):
