@@ -26,9 +26,11 @@ PENALISED = {
 
 
 @lru_cache(maxsize=1)
-def tables(n: int, px: int, py: int, cells: float, noise: float = 2.0) -> tuple[np.ndarray, ...]:
+def tables(
+    n: int, px: int, py: int, cells: float, noise: float = 2.0, seed: int = 0
+) -> tuple[np.ndarray, ...]:
     """Synthetic X, Y and 8 confounds: 3 shared factors, 20 of each side's own, and noise."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     shared, confounds = rng.standard_normal((n, 3)) * [0.6, 0.45, 0.3], rng.standard_normal((n, 8))
     sides = []
     for p in (px, py):
@@ -89,9 +91,14 @@ def growth(what: str) -> float:
 
 
 def shortfall(cells: float, rival: str) -> float:
+    """The peer's is over 8 cohorts, since with 500 rows one alone varies by 0.015."""
+    return np.mean([one_shortfall(cells, rival, seed) for seed in range(8 if rival == "peer" else 1)])
+
+
+def one_shortfall(cells: float, rival: str, seed: int) -> float:
     """The rival's held-out r less ours, as a mean over 3 modes, in 2,000 new rows."""
     n, px, py = (500, 5_000, 300) if rival == "peer" else (3_000, 260, 40)
-    x, y, confounds = tables(n + 2_000, px, py, cells, 4.0)
+    x, y, confounds = tables(n + 2_000, px, py, cells, 4.0, seed)
 
     def held_out(**settings: str) -> float:
         model = CCA(n_pcs=30, **settings).fit(x[:n], y[:n], confounds[:n])

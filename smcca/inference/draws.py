@@ -14,8 +14,8 @@ from smcca.covariance.conditional import given_design
 from smcca.inference.fitted import Fitted
 from smcca.inference.influence import Chunks, each_chunk, shift_from
 from smcca.inference.matching import matched
-from smcca.models.criteria import ROUGH
 from smcca.models.modes import given_earlier
+from smcca.models.pmd import ROUGH
 from smcca.models.rowwise import own_scores, row_correlations
 from smcca.models.scaling import Scaled
 from smcca.progress import progress

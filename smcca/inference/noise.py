@@ -9,6 +9,7 @@ from smcca.arrays import Floats
 from smcca.cohort.folds import deal
 from smcca.inference.fitted import Fitted
 from smcca.models.modes import solve_modes
+from smcca.models.pmd import ROUGH
 from smcca.progress import progress
 
 _MOST_FITS, _FEWEST_FITS = 20, 4
@@ -34,5 +35,5 @@ def noise_correlations(fitted: Fitted, random_state: int | None = 0) -> Floats:
             replace(k, values=k.values * signs[k.rows][:, data.side[k.columns]]) for k in data.patterns
         )
         estimate = fitted.model.estimate(replace(prepared, residuals=replace(data, patterns=tuple(flipped))))
-        correlations.append(solve_modes(estimate, data.layout, criterion, fitted.n_modes).correlations)
+        correlations.append(solve_modes(estimate, data.layout, criterion, fitted.n_modes, ROUGH).correlations)
     return np.mean(correlations, axis=0)

@@ -28,6 +28,7 @@ from smcca.models import tuning
 from smcca.models.criteria import Criterion
 from smcca.models.fingerprint import mark
 from smcca.models.modes import Modes, solve_modes
+from smcca.models.pmd import PRECISE, ROUGH
 from smcca.models.record import Record
 from smcca.models.rowwise import with_whole_cross_loadings
 from smcca.models.scoring import Scorer, column_correlations
@@ -136,7 +137,9 @@ class Model(BaseEstimator, ABC):
         criterion = self._criterion(prepared)
         n_modes = self._n_modes(criterion, prepared, resampled)
         estimate = estimate or self.estimate(prepared)
-        modes = solve_modes(estimate, layout, criterion, n_modes)
+        modes = solve_modes(
+            estimate, layout, criterion, n_modes, ROUGH if resampled and layout.wide else PRECISE
+        )
         if not resampled:
             warn_of_unmet(prepared)
             if layout.wide and any(criterion.n_pcs):

@@ -11,10 +11,8 @@ from smcca.algebra import NULL_VARIANCE, leading_eigenpairs
 from smcca.arrays import Floats
 from smcca.cohort.layout import side_slices
 from smcca.cohort.wide import ALL
-from smcca.models.pmd import Directions, Limits, sparse_modes
+from smcca.models.pmd import PRECISE, ROUGH, Directions, Limits, sparse_modes
 from smcca.models.svd import dense_modes
-
-PRECISE, ROUGH = 1e-9, 1e-3  # tolerances of a weight: for a fit, and for a resample
 
 
 class Criterion(ABC):
@@ -37,11 +35,16 @@ class Criterion(ABC):
         """
 
     def weights(
-        self, covariance: Floats, sides: Sequence[slice], n_modes: int, directions: Directions | None = None
+        self,
+        covariance: Floats,
+        sides: Sequence[slice],
+        n_modes: int,
+        directions: Directions | None = None,
+        tolerance: float = PRECISE,
     ) -> list[Floats]:
         """For each side, (p_s, n_modes) weights, strongest mode first."""
         stack = self.weights_of_each(
-            covariance[None], sides, n_modes, directions or [None] * len(sides), PRECISE
+            covariance[None], sides, n_modes, directions or [None] * len(sides), tolerance
         )
         return [side[0] for side in stack]
 

@@ -10,6 +10,7 @@ from smcca.arrays import Floats
 from smcca.cohort.layout import Layout
 from smcca.covariance.estimate import Estimate
 from smcca.models.criteria import Criterion
+from smcca.models.pmd import PRECISE
 from smcca.models.scaling import Scaled
 
 
@@ -70,7 +71,9 @@ def given_earlier(scores: Floats) -> Floats:
     return mixture
 
 
-def solve_modes(estimate: Estimate, layout: Layout, criterion: Criterion, n_modes: int) -> Modes:
+def solve_modes(
+    estimate: Estimate, layout: Layout, criterion: Criterion, n_modes: int, tolerance: float = PRECISE
+) -> Modes:
     """Take weights from one covariance and evaluate them on the other.
 
     Modes beyond those that exist have zero weights. CCA's scores have unit variance; the weights of PLS and
@@ -78,7 +81,7 @@ def solve_modes(estimate: Estimate, layout: Layout, criterion: Criterion, n_mode
     """
     scaled, covariance = Scaled.of(estimate.for_weights, layout), estimate.for_report
     sides, side = layout.sides, layout.variable_side
-    weights = np.vstack(criterion.weights(scaled.covariance, sides, n_modes, scaled.directions))
+    weights = np.vstack(criterion.weights(scaled.covariance, sides, n_modes, scaled.directions, tolerance))
     projection = weights * scaled.factor[:, None]
     by_axis = layout.narrow(projection)
     for axes, variables in zip(sides, layout.variables, strict=True) if criterion.deflates else ():

@@ -15,7 +15,10 @@ from smcca.compiled import kernel
 Directions = Sequence[np.ndarray | None]
 Limits = Sequence[tuple[float, int | None]]  # by side: l1_bound, and any most non-zero weights
 
+PRECISE, ROUGH = 1e-9, 1e-3  # tolerances of a weight: for a fit, and for a resample
 _MAX_ITERATIONS = 2_000
+# A clear mode settles within these. One of noise may take hundreds, each a pass over the directions.
+_WIDE_CELLS, _ROUGH_ITERATIONS = 1_000_000, 12
 
 
 def sparse_modes(
@@ -33,11 +36,15 @@ def sparse_modes(
     cores = covariances[:, sides[0], sides[1]].copy()
     weights: list[list[Floats]] = [[], []]
     removed: list[list[tuple[Floats, Floats]]] = [[], []]  # each score's weights and its side's slopes on it
+    wide = sum(own.size for own in directions if own is not None) > _WIDE_CELLS
+    most = _ROUGH_ITERATIONS if wide and tolerance >= ROUGH else _MAX_ITERATIONS
     for _ in range(n_modes):
         # The problem is not convex. Starting from each side in turn makes the answer the same if they swap.
         left, _, right = leading_singular_triplets(cores, 1)
-        u, v, strength = alternate(cores, directions, limits, right[..., 0], tolerance)
-        other_v, other_u, rival = alternate(cores.mT, directions[::-1], limits[::-1], left[..., 0], tolerance)
+        u, v, strength = alternate(cores, directions, limits, right[..., 0], tolerance, most)
+        other_v, other_u, rival = alternate(
+            cores.mT, directions[::-1], limits[::-1], left[..., 0], tolerance, most
+        )
         better = (rival > strength)[:, None]
         for s, (found, core) in enumerate(
             [(np.where(better, other_u, u), cores), (np.where(better, other_v, v), cores.mT)]
