@@ -160,7 +160,9 @@ def _iterated(table: np.ndarray, gaps: Bools | None, count: int) -> tuple[Floats
             left = table @ right
     right = right[:, : min(count, np.count_nonzero(squares > 1e-6 * squares[0]))].astype(float)
     basis = right @ np.linalg.inv(np.linalg.cholesky(right.T @ right)).T
-    return (table @ basis.astype(np.float32)).astype(float), basis
+    # Refilling restored each component only by its shrinkage. A new participant's are restored in full.
+    restored = observed + (1 - observed) * _shrinkage(squares, total, n, p)[: basis.shape[1]]
+    return table @ basis.astype(np.float32) / restored.astype(float), basis
 
 
 def _gram(rows: np.ndarray) -> Floats:
