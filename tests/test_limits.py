@@ -43,6 +43,13 @@ for arguments in [
 def test_each_limit_is_refused_under_a_cap_on_memory_and_time():
     run = subprocess.run([sys.executable, "-c", _CAPPED], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    refused = ["participants", "variables", "dimensions", "cells", "patterns of absent blocks", "confound columns"]
+    refused = [
+        "participants",
+        "variables",
+        "dimensions",
+        "cells",
+        "patterns of absent blocks",
+        "confound columns",
+    ]
     for what, message in zip(refused, run.stdout.splitlines(), strict=True):
         assert f" {what}; the limit is" in message
