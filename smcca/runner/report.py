@@ -85,6 +85,7 @@ class Report:
         self._folder = Path(run["report_folder"]).absolute() if run.get("report_folder") else None
         self._synthetic = False
         self._names: dict[str, str] = {}
+        self._written: set[str] = set()
         self._results: dict[str, Any] = {"summary": [], "notices": [], "headline": {}}
         self._said: dict[str, list[tuple[str, str]]] = {}  # by cell, so that a rerun replaces what it said
         self._running = ExitStack()
@@ -199,6 +200,7 @@ class Report:
         """Where to write an extra file that the settings ask for, or None when there is no report folder."""
         if self._folder is None:
             return None
+        self._written.add(name)
         path = self._folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
@@ -218,7 +220,7 @@ class Report:
 
     def finish(self) -> None:
         """End every notebook with this. It shows what the run was made from, and writes results.json."""
-        if self._folder and (self._folder / SCORES).exists() and "participant_files" not in self._results:
+        if self._folder and (self._folder / SCORES).exists() and SCORES not in self._written:
             self.notice(left_behind([SCORES]))
         params = map_paths(self.settings.model_dump(by_alias=True), lambda path: path.name)
         inputs: dict[str, str] = {}

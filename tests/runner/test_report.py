@@ -144,3 +144,11 @@ def test_without_a_folder_nothing_is_written(tmp_path, monkeypatch, shown):
     assert len(shown) == 2
     assert "csv" not in shown[0]["text/html"]
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_table_that_this_run_named_scores_is_not_called_an_earlier_runs_participants(tmp_path, shown):
+    for _ in range(2):
+        report = Report(report_folder=tmp_path)
+        report.save_table("scores", pd.DataFrame({"method": ["mean"], "score": [0.9]}))
+        report.finish()
+        assert json.loads((tmp_path / "results.json").read_text())["notices"] == []
