@@ -1,8 +1,9 @@
 """Which columns are which block and side, and how the variables follow from the axes that are analysed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -80,6 +81,11 @@ class Layout:
             None if basis is None else _frame(basis if self.units is None else basis * self.units[s, None])
             for basis, s in zip(self.bases, self.variables, strict=True)
         ]
+
+
+def slices_of(widths: Sequence[int]) -> list[slice]:
+    """Where parts of these widths lie, one after another."""
+    return [slice(end - width, end) for width, end in zip(widths, accumulate(widths), strict=True)]
 
 
 def side_slices(side: Ints) -> list[slice]:

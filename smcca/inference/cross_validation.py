@@ -21,6 +21,7 @@ from smcca.inference.matching import matched_projection
 from smcca.inference.records import ByMode
 from smcca.limits import check_limit
 from smcca.models.base import Model
+from smcca.models.modes import standard_deviations
 from smcca.models.scoring import column_correlations
 from smcca.models.settings import is_cv
 
@@ -193,7 +194,7 @@ def _score(fitted: Fitted, split: _Split) -> _Score:
         **{name: ", ".join(f"{value:g}" for value in criterion.settings[name]) for name in tuned},
     }
     projection, order, signs = matched_projection(fitted.model, model)
-    sd = np.sqrt(np.maximum(np.einsum("kaa->ak", model.solution.modes.score_covariances), 0))
+    sd = standard_deviations(model.solution.modes.score_covariances).T
     scores = ratio(np.stack(found.scores, axis=1), sd)[..., order] * signs
     variance = np.mean(variances, axis=0) / len(variances)
     return _Score(pd.DataFrame(columns), held_out, variance, split, projection, scores)

@@ -6,6 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from smcca.algebra import ratio
 from smcca.arrays import Floats, Ints
 from smcca.models.base import Model
+from smcca.models.modes import standard_deviations
 
 
 def matched(similarity: Floats) -> tuple[Ints, Floats]:
@@ -38,7 +39,7 @@ def matched_projection(target: Model, other: Model) -> tuple[Floats, Ints, Float
     ours, theirs = target.solution, other.solution
     raw = theirs.modes.projection / theirs.scorer.steps.regression.scale[:, None]
     projection = on_variables_of(target, other, raw) * ours.scorer.steps.regression.scale[:, None]
-    score_sd = np.sqrt(np.maximum(np.einsum("kaa->ak", theirs.modes.score_covariances), 0))
+    score_sd = standard_deviations(theirs.modes.score_covariances).T
     order, signs = matched(ours.modes.loadings.T @ ratio(projection, score_sd[ours.side]))
     return projection[:, order] * signs, order, signs
 

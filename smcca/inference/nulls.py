@@ -8,7 +8,7 @@ import numpy as np
 
 from smcca.algebra import orthonormal, whitener
 from smcca.arrays import Floats
-from smcca.cohort.layout import side_slices
+from smcca.cohort.layout import slices_of
 from smcca.inference.dependence import Dependence
 from smcca.inference.flips import Flips, in_batches
 from smcca.inference.sample import Sample
@@ -56,7 +56,7 @@ def many_sided_null(statistic: Statistic, sample: Sample, flips: Flips) -> Float
     """(resamples, modes). Each side has signs of its own, so `flips` has that many for each resample."""
     bases = statistic.bases
     columns = [side @ basis for side, basis in zip(sample.sides, bases, strict=True)]
-    sides = side_slices(np.repeat(range(len(bases)), [basis.shape[1] for basis in bases]))
+    sides = slices_of([basis.shape[1] for basis in bases])
     signs, products = flips.signs.reshape(len(bases), -1, flips.signs.shape[1]), {}
     for a, b in combinations(range(len(bases)), 2):
         offset = sample.offset(a, b)

@@ -9,7 +9,7 @@ from scipy.special import fdtri
 
 from smcca.algebra import orthonormal
 from smcca.arrays import Floats
-from smcca.cohort.layout import side_slices
+from smcca.cohort.layout import slices_of
 from smcca.covariance.constrained import constrained_fit
 from smcca.covariance.filling import fill
 from smcca.inference.fitted import Fitted
@@ -52,7 +52,7 @@ class Sample:
 
     def offset(self, a: int, b: int) -> Floats | None:
         """What the filled rows' cross-product of two sides lacks of its expected value."""
-        where = side_slices(np.repeat(range(len(self.sides)), [side.shape[1] for side in self.sides]))
+        where = slices_of([side.shape[1] for side in self.sides])
         return None if self.uncertainty is None else self.uncertainty[where[a], where[b]]
 
     def cross(self, a: int, b: int) -> Floats:

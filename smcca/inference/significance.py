@@ -183,12 +183,9 @@ class _Test:
         self.fitted, self.n_groups, self.n_refills = fitted, fitted.count_groups("a test"), 0
         prepared, layout, rows = fitted.prepared, fitted.layout, fitted.overlap
         weights = prepared.residuals.weights
-        self.root = (
-            np.ones((len(rows), 1))
-            if weights is None
-            else np.sqrt(weights[rows, None] / weights[rows].mean())
-        )
-        self.mean_weight = 1.0 if weights is None else weights[rows].mean()
+        weights = np.ones(len(rows)) if weights is None else weights[rows]
+        self.mean_weight = weights.mean()
+        self.root = np.sqrt(weights / self.mean_weight)[:, None]
         self.design = prepared.design[rows][:, ~np.isnan(prepared.residuals.design).any(axis=0)]
         self.family, self.flip = prepared.cohort.families(rows), method == "flip"
         # Theil's residuals lack some rows, which would break up families and a matrix's permutations.

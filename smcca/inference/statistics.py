@@ -12,7 +12,7 @@ import numpy as np
 
 from smcca.algebra import largest_eigenvalue, largest_singular_value, leading_eigenpairs, ratio, whitener
 from smcca.arrays import Floats
-from smcca.cohort.layout import side_slices
+from smcca.cohort.layout import slices_of
 from smcca.inference.sample import Sample
 from smcca.models.criteria import Criterion, Sparse
 from smcca.models.pmd import Directions, Limits, alternate
@@ -66,10 +66,7 @@ def _many_sides(criterion: Criterion, sample: Sample, modes: Sequence[int], base
     """Each side's first columns span its earlier modes."""
     m, q = sample.design.shape
     widths = [basis.shape[1] for basis in bases]
-    sides, place = (
-        side_slices(np.repeat(range(len(bases)), widths)),
-        np.concatenate([np.arange(w) for w in widths]),
-    )
+    sides, place = slices_of(widths), np.concatenate([np.arange(w) for w in widths])
     crosses = {pair: sample.cross(*pair) for pair in combinations(range(len(bases)), 2)}
 
     def between() -> Floats:

@@ -16,7 +16,7 @@ from smcca.inference.cross_validation import CrossValidation
 from smcca.inference.fitted import Fitted
 from smcca.inference.influence import Chunks, each_chunk, influence_function
 from smcca.inference.records import ByMode
-from smcca.models.modes import as_correlations, mean_of_pairs, score_covariances
+from smcca.models.modes import as_correlations, mean_of_pairs, score_covariances, standard_deviations
 from smcca.progress import progress
 from smcca.threads import threads_for
 
@@ -108,7 +108,7 @@ def _held_out(fitted: Fitted, held_out: CrossValidation, covariance: Floats) -> 
         by_axis = fitted.layout.narrow(projection)
         everyone = score_covariances(covariance, fitted.sides, by_axis)
         training = score_covariances(fitted.identified(fit.covariance), fitted.sides, by_axis)
-        sd = np.sqrt(np.maximum(np.einsum("kaa->ka", everyone), 0))
+        sd = standard_deviations(everyone)
         total = total + ratio(
             everyone - training * (weights @ train / weights.sum()), sd[:, None] * sd[:, :, None]
         )
@@ -117,7 +117,7 @@ def _held_out(fitted: Fitted, held_out: CrossValidation, covariance: Floats) -> 
 
 def _score_gradient(scores: Floats) -> Floats:
     """Of the mean correlation between sides, in their (sides, sides) covariances."""
-    sd, r = np.sqrt(np.maximum(scores.diagonal(), 0)), as_correlations(scores)
+    sd, r = standard_deviations(scores), as_correlations(scores)
     between = 1 - np.eye(len(scores))
     return ratio(between - np.diag((r * between).sum(axis=1)), np.outer(sd, sd)) / between.sum()
 

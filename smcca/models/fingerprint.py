@@ -89,7 +89,8 @@ def _is_the_sample(model: "Model", cohort: Aligned) -> bool:
     )
     if abs(analysed.sum() - model.counts_.analysed) > 5:
         return False
-    rows, values = data.among(analysed).dense(np.arange(min(data.p, _VARIABLES_COMPARED)))
+    data = data.among(analysed)
+    rows, values = data.dense(np.arange(min(data.p, _VARIABLES_COMPARED)))
     design = steps.design.matrix(steps.confounds_of(cohort))
     for column in values.T:
         seen = rows[~np.isnan(column)]
@@ -100,6 +101,6 @@ def _is_the_sample(model: "Model", cohort: Aligned) -> bool:
     if design.shape[1] > 1:
         return True
     # Two samples that were each standardised have the same variances too.
-    if data.among(analysed).is_complete:
+    if data.is_complete:
         return bool(abs(model.held_out_correlations(cohort)[0] - model.correlations_[0]) < 1e-5)
     return int((cohort.in_overlap() & analysed).sum()) == model.counts_.overlap

@@ -40,8 +40,13 @@ class Modes:
         return mean_of_pairs(self.score_covariances)
 
 
+def standard_deviations(covariances: Floats) -> Floats:
+    """From (..., a, a) to (..., a). A variance that rounding made negative counts as 0."""
+    return np.sqrt(np.maximum(np.einsum("...aa->...a", covariances), 0))
+
+
 def as_correlations(covariances: Floats) -> Floats:
-    sd = np.sqrt(np.maximum(np.einsum("...aa->...a", covariances), 0))
+    sd = standard_deviations(covariances)
     return ratio(covariances, sd[..., :, None] * sd[..., None, :])
 
 
@@ -89,7 +94,7 @@ def solve_modes(
         projection[variables], by_axis[axes] = projection[variables] @ mixture, by_axis[axes] @ mixture
 
     between = score_covariances(covariance, sides, by_axis)
-    score_sd = np.sqrt(np.maximum(np.einsum("kaa->ak", between), 0))
+    score_sd = standard_deviations(between).T
     pulled = layout.widen(np.hstack(list(with_scores(covariance, sides, by_axis))))
     sd = np.sqrt(layout.variances(covariance))
     # (p, sides, k): the correlation of every variable with each side's scores.

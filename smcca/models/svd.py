@@ -10,6 +10,7 @@ import numpy as np
 
 from smcca.algebra import leading_eigenpairs, leading_singular_triplets, whitener
 from smcca.arrays import Floats
+from smcca.cohort.layout import slices_of
 
 
 def dense_modes(
@@ -40,12 +41,11 @@ def dense_modes(
         left, strengths, right = leading_singular_triplets(cross(0, 1), min(n_modes, *widths))
         directions = [left, right]
     else:  # the summed covariance between sets, with their summed variance fixed
-        edges = np.cumsum([0, *widths])
-        between = np.zeros((edges[-1], edges[-1]))
+        where, between = slices_of(widths), np.zeros((sum(widths), sum(widths)))
         for a, b in combinations(range(len(sides)), 2):
-            between[edges[a] : edges[a + 1], edges[b] : edges[b + 1]] = cross(a, b)
+            between[where[a], where[b]] = cross(a, b)
         strengths, vectors = leading_eigenpairs(between + between.T, min(n_modes, *widths))
-        directions = np.split(vectors, edges[1:-1])
+        directions = [vectors[s] for s in where]
     return [
         own if basis is None else basis @ own for basis, own in zip(bases, directions, strict=True)
     ], strengths

@@ -8,9 +8,9 @@ from smcca.analysis.characteristics import characteristics, imbalance_text
 from smcca.analysis.names import side_descriptions
 from smcca.analysis.sections.section import Parts, section, with_counts
 from smcca.analysis.tally import ROUNDING, any_small, publishable
-from smcca.cohort.checks import together
 from smcca.cohort.missingness import missingness_of
 from smcca.display import SMALLEST_COUNT, Captioned, Paragraph, count_text
+from smcca.inference.blocks import overlap_table
 from smcca.words import series
 
 _MOST_NAMED = 60
@@ -136,7 +136,7 @@ def overlaps(analysis: Analysis) -> Parts:
     analysed = analysis.fitted.prepared.cohort
     if len(analysed.blocks) > 2:
         names = [analysis.cohort.block_label(block.name) for block in analysed.blocks]
-        table = pd.DataFrame(together(analysed.present()), pd.Index(names, name="Block"), names)
+        table = overlap_table(analysis.fitted).set_axis(pd.Index(names, name="Block")).set_axis(names, axis=1)
         caption = "Participants analysed who have both blocks."
         yield with_counts(
             table, caption, names, analysis.counts.details_rounded, name="overlaps", folded=len(names) > 4
