@@ -16,13 +16,8 @@ def written_whole(path: Path) -> Iterator[Path]:
         with suppress(FileNotFoundError):
             draft.chmod(path.stat().st_mode | 0o200)  # a private file's draft is private from the start
         yield draft
-        move_over(draft, path)
+        with suppress(FileNotFoundError):
+            shutil.copymode(path, draft)
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def move_over(source: Path, target: Path) -> None:
-    """Rename `source` to `target` in one step, keeping the permissions of any file that it replaces."""
-    with suppress(FileNotFoundError):
-        shutil.copymode(target, source)
-    source.replace(target)

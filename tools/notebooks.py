@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from smcca.errors import DataError
-from smcca.runner.execution import execute, marks, runnable
+from smcca.runner.execution import execute, marks
 from smcca.runner.kernel import running_kernel
 from smcca.runner.pairing import pair_texts, read_pair
 from smcca.runner.signals import signals_raise
@@ -20,7 +20,7 @@ def refresh(source: Path) -> None:
     """Run the notebook on its defaults. Keep no figure, timing or anything else that varies by run."""
     notebook = read_pair(source)
     with running_kernel() as kernel:
-        executed = execute(runnable(notebook), kernel, {}, lambda text: tell(f"  {text}"))
+        executed = execute(notebook, kernel, {})
     runs = {cell.id: cell for cell in executed.cells if cell.cell_type == "code"}
     for position, cell in enumerate(notebook.cells):
         if run := runs.get(f"cell-{position}"):

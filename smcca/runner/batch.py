@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from smcca.errors import DataError
+from smcca.runner.folder import REPORT_FILE
 from smcca.runner.index import update_index
 from smcca.runner.params import Run, plan_runs
-from smcca.runner.run import REPORT_FILE, Workplace, make_report
+from smcca.runner.run import Workplace, make_report
 from smcca.runner.settings import BaseSettings
 from smcca.runner.terminal import explain, printable, tell
 

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import nbformat
@@ -17,7 +17,7 @@ from smcca.errors import DataError
 from smcca.runner.kernel import KERNEL_NAME, Kernel
 from smcca.runner.pairing import KERNEL
 from smcca.runner.signals import signals_deferred
-from smcca.runner.terminal import RunError
+from smcca.runner.terminal import RunError, tell
 
 _PATIENCE_SECONDS = 600  # a first import from a network disk can take minutes
 _USERS_ERRORS = ("DataError", "FileNotFoundError", "IsADirectoryError", "PermissionError")
@@ -58,30 +58,28 @@ def marks(output: NotebookNode) -> dict[str, Any]:
     return output.get("metadata", {}).get("smcca", {})
 
 
-def execute(
-    notebook: NotebookNode, kernel: Kernel, parameters: dict[str, Any], tell: Callable[[str], None]
-) -> NotebookNode:
-    """Return the executed notebook. `tell` gets each section's heading as it starts, and each notice."""
+def execute(notebook: NotebookNode, kernel: Kernel, parameters: dict[str, Any]) -> NotebookNode:
+    """Return an executed copy. The terminal gets each section's heading as it starts, and each notice."""
     section = ""
 
     def on_cell_start(cell: NotebookNode, **_: Any) -> None:
         nonlocal section
         for section in _headings(cell):
             kernel.starting.close()
-            tell(section)
+            tell(f"  {section}")
 
     def on_cell_executed(cell: NotebookNode, **_: Any) -> None:
         kernel.starting.close()
         for output in cell.outputs:
             if marks(output).get("role") == "notice":
-                tell(output.data["text/plain"])
+                tell(f"  {output.data['text/plain']}")
 
     logging.getLogger("papermill").setLevel(logging.CRITICAL)  # the settings have been checked already
     try:
         # Raising inside papermill's event loop would leave it in disorder, so a signal stops the kernel.
         with signals_deferred(kernel.halt):
             executed = papermill.execute_notebook(
-                notebook,
+                runnable(notebook),
                 None,
                 parameters,
                 kernel_name=KERNEL_NAME,

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from smcca.runner.folder import REPORT_FILE
 from smcca.runner.results import read_results
-from smcca.runner.run import REPORT_FILE
 from smcca.runner.terminal import tell
 from smcca.writing import written_whole
 

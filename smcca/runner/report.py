@@ -19,7 +19,7 @@ import yaml
 from smcca.display import Captioned, Digits, Paragraph, Shown, html_text, masked
 from smcca.errors import DataError
 from smcca.progress import working
-from smcca.runner.folder import SCORES, left_behind
+from smcca.runner.folder import LEFT_BEHIND, participant_data
 from smcca.runner.parameters_cell import RUN_VARIABLES, read_cells, resolve
 from smcca.runner.results import file_hash, json_ready, package_versions, write_results
 from smcca.runner.settings import BaseSettings
@@ -220,8 +220,9 @@ class Report:
 
     def finish(self) -> None:
         """End every notebook with this. It shows what the run was made from, and writes results.json."""
-        if self._folder and (self._folder / SCORES).exists() and SCORES not in self._written:
-            self.notice(left_behind([SCORES]))
+        if self._folder and (left := participant_data(self._folder, self._written)):
+            self._results["participant_files"] = sorted({*self._results.get("participant_files", []), *left})
+            self.notice(LEFT_BEHIND.format(series(left, 5)))
         params = map_paths(self.settings.model_dump(by_alias=True), lambda path: path.name)
         inputs: dict[str, str] = {}
         for path, digest in self._hashes.items():

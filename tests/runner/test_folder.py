@@ -10,27 +10,31 @@ from pathlib import Path
 import pytest
 
 from smcca.errors import DataError
-from smcca.runner.folder import alone_in, draft_for, files_in, fingerprints, participant_data_left, publish
+from smcca.runner.folder import claim, draft_for, files_in, publish
 from smcca.runner.params import plan_runs
-from smcca.runner.results import file_hash, write_results
-from smcca.runner.run import _check_replaceable, _source_mark
+from smcca.runner.results import file_hash, read_results, write_results
+from smcca.runner.run import Workplace, make_report
 from smcca.runner.signals import Stopped, signals_raise
 
+FINISH = "import smcca; smcca.Report().finish()"
+SCORES = "tables/scores.csv"
 STUDY = "notebook: cohort\nid: id\nblocks: {a: {file: a.csv}, b: {file: b.csv}}\n"
 
 
-def report(target, text, names=("report.html",), **results):
-    """Publish files that hold `text`, and return the participants' data that stays."""
+def report(target, text, names=(), **results):
+    """Publish a page and files that hold `text`, and return the notices on that page."""
     with draft_for(target) as draft:
         for name in names:
-            (draft / name).parent.mkdir(exist_ok=True)
-            (draft / name).write_text(f"{text} {name}")
-        results = {"versions": {"smcca": "0"}, "files": fingerprints(draft), "inputs": {}} | results
-        write_results(draft, results)
-        left = participant_data_left(target, draft)
-        write_results(draft, results | {"participant_files": left})
-        publish(draft, target)
-    return left
+            Path(draft, name).parent.mkdir(exist_ok=True)
+            Path(draft, name).write_text(f"{text} {name}")
+        results = {"versions": {"smcca": "0"}, "inputs": {}, "notices": []} | results
+        publish(Path(draft), target, results, lambda notices: "\n".join([text, *notices]))
+    assert read_results(target)["notices"] == (target / "report.html").read_text().splitlines()[1:]
+    return read_results(target)["notices"]
+
+
+def left_in(name):
+    return [f"This folder holds participants' data from an earlier run, in {name}."]
 
 
 def contents(target):
@@ -39,7 +43,7 @@ def contents(target):
 
 @pytest.fixture
 def target(tmp_path):
-    report(tmp_path / "study", "old", ["report.html", "model.npz", "tables/scores.csv"])
+    report(tmp_path / "study", "old", ["model.npz", SCORES], participant_files=[SCORES])
     return tmp_path / "study"
 
 
@@ -63,7 +67,7 @@ def test_the_folder_its_modes_and_its_empty_folders_stay(target):
     for path, mode in modes.items():
         path.chmod(mode)
     inode = target.stat().st_ino
-    report(target, "new", ["report.html", "tables/modes.csv"])
+    report(target, "new", ["tables/modes.csv"])
     assert {path: path.stat().st_mode & 0o777 for path in modes} == modes
     assert (target.stat().st_ino, (target / ".git/refs").is_dir()) == (inode, True)
 
@@ -73,9 +77,22 @@ def test_participant_data_that_stays_is_announced_on_every_run(target, name):
     (target / "tables/scores.csv").rename(target / name)
     if "scores" in name:
         (target / name).write_text("edited")
-    assert [report(target, "new"), report(target, "newer")] == [[name], [name]]
+    assert [report(target, "new"), report(target, "newer")] == [left_in(name)] * 2
     (target / name).unlink()
     assert report(target, "newest") == []
+
+
+def test_edited_scores_that_are_in_the_way_are_announced_by_their_new_name(target):
+    (target / SCORES).write_text("edited")
+    assert report(target, "new", [SCORES], participant_files=[SCORES]) == left_in("tables/earlier-scores.csv")
+    assert contents(target) == {"report.html": "new", SCORES: "new", "tables/earlier-scores.csv": "edited"}
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_a_table_of_scores_is_participant_data_only_if_the_record_says_so(tmp_path, asked):
+    report(tmp_path / "study", "old", [SCORES], params={"scores": asked})  # as smcca 0.1 recorded it
+    (tmp_path / "study" / SCORES).write_text("edited")
+    assert report(tmp_path / "study", "new") == left_in(SCORES) * asked
 
 
 def test_an_input_from_the_old_report_is_kept_on_every_run(target):
@@ -91,11 +108,18 @@ def test_a_list_of_files_cannot_reach_outside_the_folder(target):
     assert outside.exists()
 
 
-def test_a_signal_waits_until_every_file_is_in(target):
-    with pytest.raises(Stopped), signals_raise(), alone_in(target.parent):
+def test_a_signal_waits_until_every_file_is_in(tmp_path, monkeypatch):
+    def interrupted(*arguments):
         signal.raise_signal(signal.SIGTERM)
-        report(target, "new")
-    assert contents(target) == {"report.html": "new"}
+        publish(*arguments)
+
+    monkeypatch.setattr("smcca.runner.run.publish", interrupted)
+    (tmp_path / "own.py").write_text('# %% tags=["parameters"]\nparams = None\n# %%\n' + FINISH)
+    (tmp_path / "own.yaml").write_text("notebook_file: own.py")
+    (run,) = plan_runs(str(tmp_path / "own.yaml"))
+    with pytest.raises(Stopped), signals_raise():
+        make_report(run, run.settings(), Workplace(tmp_path))
+    assert files_in(tmp_path / "own") == ["own.ipynb", "report.html", "results.json"]
 
 
 def test_the_draft_of_a_killed_run_is_deleted_and_that_of_a_live_one_is_not(target):
@@ -104,7 +128,7 @@ def test_the_draft_of_a_killed_run_is_deleted_and_that_of_a_live_one_is_not(targ
     assert len(list(target.parent.iterdir())) == 2
     with draft_for(target) as live:
         report(target, "new")
-        assert set(target.parent.iterdir()) == {target, live}
+        assert set(target.parent.iterdir()) == {target, Path(live)}
 
 
 def study(folder, data):
@@ -117,8 +141,7 @@ def study(folder, data):
 
 def check(target, params, changes=()):
     (run,) = plan_runs(str(params), changes)
-    _check_replaceable(target, run, run.settings())
-    return _source_mark(run, run.settings(), target)
+    return claim(target, run.source, run.settings().model_dump())
 
 
 @pytest.mark.parametrize("name", ["out", "out/data.csv", "out/results.json"])

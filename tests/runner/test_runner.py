@@ -88,9 +88,12 @@ def test_the_index_links_and_compares_and_quotes_no_error(batch, folder):
 
 
 def test_a_rerun_announces_edited_scores_on_the_page(tmp_path, capsys):
-    (tmp_path / "tiny.yaml").write_text(f"notebook_file: {TINY}")
+    saving = 'report.save_participants("scores", draws)\nreport.finish()'
+    (tmp_path / "own.py").write_text(TINY.read_text().replace("report.finish()", saving))
+    (tmp_path / "tiny.yaml").write_text("notebook_file: own.py")
     arguments = [str(tmp_path / "tiny.yaml")], [], [], Workplace(tmp_path)
     assert make_reports(*arguments) == 0
+    shutil.copy(TINY, tmp_path / "own.py")
     (tmp_path / "tiny/tables/scores.csv").write_text("id,X_1")
     assert make_reports(*arguments) == 0
     assert "earlier run, in tables/scores.csv" in (tmp_path / "tiny/report.html").read_text("utf-8")
