@@ -6,7 +6,8 @@ import tempfile
 from pathlib import Path
 
 from smcca.runner.batch import make_reports
-from smcca.runner.run import REPORT_FILE, Workplace
+from smcca.runner.folder import REPORT_FILE
+from smcca.runner.run import Workplace
 from smcca.runner.signals import signals_raise
 from smcca.settings.files import notebook_names
 

@@ -5,18 +5,23 @@ cell is found in the kernel's history, by its line `params = ...`, and is read a
 """
 
 import ast
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import psutil
+
 from smcca.errors import DataError
 from smcca.runner.params import plan_runs
 from smcca.runner.withholding import restored
+from smcca.words import series
 
-# These say where a run reads, writes and computes. They are no settings, and change no number.
-RUN_VARIABLES = ("params", "params_file", "report_folder", "jobs", "scheduler", "cache_folder")
+_PLACES = ("report_folder", "jobs", "scheduler", "cache_folder")  # these change no number
+RUN_VARIABLES = ("params", "params_file", *_PLACES)  # the parameters that are no settings
 
 _INJECTED = "# Parameters\n"  # how papermill begins its cell
 _WHOLE_STUDY = {"notebook", "blocks"}  # given to papermill, either means a whole params file
@@ -58,6 +63,8 @@ def resolve(cell: Mapping[str, Any], injected: Mapping[str, Any]) -> tuple[dict[
     """The settings' values, the folder that their paths start from, and where they are from, for messages."""
     if _WHOLE_STUDY & injected.keys() and "params" not in injected:
         cell = {}
+    elif cell and injected and "params" not in injected:
+        _refuse_discarded(cell, injected)
     given = {**cell, **injected}
     params, folder, origin = given.get("params"), Path.cwd(), "The parameters cell"
     if isinstance(params, Mapping):
@@ -73,6 +80,36 @@ def resolve(cell: Mapping[str, Any], injected: Mapping[str, Any]) -> tuple[dict[
     if given.get("params_file") and "params" not in injected:
         values, folder = restored(values, given["params_file"])
     return values, folder, origin
+
+
+def _refuse_discarded(cell: Mapping[str, Any], injected: Mapping[str, Any]) -> None:
+    """New parameters make papermill discard those of an earlier run, which only its input file still has."""
+    if not (files := _papermill_files()):
+        return
+    remedy = "Give them all again, with -f or -p params, or rerun the notebook in a report's folder."
+    if files[0] in files[1:] and not (cell.get("params") or cell.get("params_file")):
+        raise DataError(f"papermill has overwritten {files[0].name} and any earlier parameters. {remedy}")
+    cells = json.loads(files[0].read_bytes())["cells"]
+    tagged = (each for each in cells if "injected-parameters" in each["metadata"].get("tags", []))
+    earlier = [name for each in tagged for name in _ASSIGNMENT.findall("".join(each["source"]))]
+    if lost := [name for name in earlier if name not in injected and name not in _PLACES]:
+        raise DataError(
+            f"{files[0].name} was run with {series(lost, 3)}, but papermill discards earlier parameters when "
+            f"it is given new ones, so this would be another study. {remedy}"
+        )
+
+
+def _papermill_files() -> list[Path]:
+    """The notebooks on the command line of any papermill that runs this kernel, the input first."""
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents():
+            words = parent.cmdline()
+            if any(Path(word).stem == "papermill" for word in words[:3]):
+                moved = any(word.startswith("--cwd") for word in words)
+                start = parent.environ().get("PWD", "") if moved else parent.cwd()
+                files = [Path(start, word).resolve() for word in words if word.endswith(".ipynb")]
+                return files if files and files[0].is_file() else []
+    return []
 
 
 def _settings(variables: Mapping[str, Any]) -> dict[str, Any]:

@@ -98,6 +98,13 @@ class Report:
             self._listen(caller["get_ipython"]())
         if cell.get("params") and not injected and (unused := [k for k in cell if k not in RUN_VARIABLES]):
             self.say(f"The settings are those of `params`. The cell's {series(unused, 3)} went unused.")
+        if (
+            injected
+            and cell.get("example")
+            and values.get("example")
+            and not {"params", "example"} & {*injected}
+        ):
+            self.notice("papermill was given no whole study, so this is the notebook's own example.")
 
     def show(self, result: Shown, volatile: bool = False) -> None:
         """Show a result's paragraphs and tables, and write each named table to tables/NAME.csv."""

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import nbformat
@@ -72,6 +74,26 @@ def test_the_executed_notebook_reruns_its_study_with_another_seed(project, tmp_p
     assert (again["params"], again["inputs"]) == (report["params"] | {"seed": 3}, report["inputs"])
     assert again["correlations"] == pytest.approx(report["correlations"])
     assert again["held_out_correlations"] != report["held_out_correlations"]
+
+
+def test_papermills_own_output_is_not_rerun_as_another_study(tmp_path):
+    def run(*words):
+        command = [sys.executable, "-m", "papermill", *words]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    source = nbformat.v4.new_notebook()
+    source.cells = [
+        nbformat.v4.new_code_cell("params = None\ntitle = 'Example'", metadata={"tags": ["parameters"]}),
+        nbformat.v4.new_code_cell("import smcca\nsmcca.Report().finish()"),
+    ]
+    nbformat.write(runnable(source), tmp_path / "own.ipynb")
+    (tmp_path / "study.yaml").write_text("title: Mine\nreport_folder: first")
+    assert run("own.ipynb", "out.ipynb", "-f", "study.yaml").returncode == 0
+    seed = "-p", "seed", "3"
+    assert "DataError: out.ipynb was run with title, but" in run("out.ipynb", "again.ipynb", *seed).stderr
+    assert run("out.ipynb", "again.ipynb", "-f", "study.yaml", *seed).returncode == 0
+    assert [results_in(tmp_path / "first")["params"][key] for key in ("title", "seed")] == ["Mine", 3]
+    assert "DataError: papermill has overwritten out.ipynb" in run("out.ipynb", "out.ipynb", *seed).stderr
 
 
 def test_the_folder_holds_no_absolute_path_and_no_filter_value(project):
