@@ -21,6 +21,7 @@ _MOST_LEVELS = 8
 _NEGLIGIBLE = 0.1  # standardised mean difference
 _FEWEST = 2 * SMALLEST_COUNT  # people behind a mean
 _FEWEST_ONE_SIDED = 50  # a smaller group would add two columns of chance differences
+_FEWEST_FOR_SHARES = 100  # in a smaller group, percentages would undo the rounding of counts
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,10 @@ class _Cell:
     count: int | None = None
     share: float = math.nan  # of the whole group, with those whose level is unknown
 
-    def text(self, digits: int, rounded: bool) -> str:
+    def text(self, digits: int, rounded: bool, group: int) -> str:
         if self.count is not None:
-            return count_text(publishable(self.count, rounded)) + f" ({self.share:.0%})" * (
-                not math.isnan(self.share)
-            )
+            hidden = math.isnan(self.share) or (rounded and group < _FEWEST_FOR_SHARES)
+            return count_text(publishable(self.count, rounded)) + f" ({self.share:.0%})" * (not hidden)
         return (
             ABSENT
             if math.isnan(self.mean)
@@ -75,7 +75,7 @@ def characteristics(cohort: Cohort, fitted: Fitted, tally: Tally) -> tuple[pd.Da
     rounded = tally.rounded or any_small(cell.count or 0 for cells in table.values() for cell in cells)
     columns: dict[str, list] = {"Characteristic": ["Participants", *table]}
     for i, (name, rows) in enumerate(groups.items()):
-        texts = (cells[i].text(_digits(cells[0].sd), rounded) for cells in table.values())
+        texts = (cells[i].text(_digits(cells[0].sd), rounded, len(rows)) for cells in table.values())
         columns[name] = [count_text(publishable(len(rows), rounded)), *texts]
         if i:
             columns[f"SMD, {name.lower()}"] = [math.nan, *(c[i].difference(c[0]) for c in table.values())]

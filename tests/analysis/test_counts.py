@@ -52,6 +52,14 @@ def test_no_count_on_the_page_changes_with_a_hidden_one(lacking):
     assert "<5" in counts(1)[0][0]
 
 
+@pytest.mark.parametrize("hidden", [0, 3])
+def test_degrees_of_freedom_and_percentages_do_not_undo_the_rounding(hidden):
+    confounds = C.assign(age=C["age"].iloc[hidden:]).head(83)
+    analysis = analysed(X.head(83), Y.head(83), confounds)
+    assert ("df2" in repr(sections.significance(analysis))) == (not hidden)
+    assert ("%" in table_1(analysis).to_csv()) == (not hidden)
+
+
 def test_a_rare_pattern_is_pooled_and_the_block_counts_do_not_give_it_away():
     analysis = analysed(X.iloc[:262], Y.iloc[3:])
     found = sections.missingness(analysis)

@@ -49,7 +49,11 @@ def significance(analysis: Analysis) -> Parts:
     )
     if len(analysis.real) == analysis.fitted.n_modes < most_modes(analysis):
         yield "Every mode that was fitted passes. More may exist: raise n_components to look."
-    if not why_not_classical(analysis.fitted):
+    if why_not_classical(analysis.fitted):
+        return
+    if analysis.counts.rounded:
+        yield "Wilks' table is left out, as its degrees of freedom would give the overlap exactly."
+    else:
         caption = "Wilks' lambda with Rao's F, for each mode with those after it. It assumes normal data."
         digits: Digits = {"wilks": 3, "df1": 0, "df2": 1, "p": "p"}
         yield Captioned(analysis.wilks(), caption, name="wilks", digits=digits, folded=True)
