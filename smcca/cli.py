@@ -61,6 +61,8 @@ def report(
     debug: Annotated[bool, Option("--debug", help="Show the traceback of a failure.")] = False,
 ) -> None:
     """Make a report from each params file."""
+    # jsonschema would spend a second on this grammar for addresses, which no notebook's schema uses.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     from smcca.runner.batch import make_reports
     from smcca.runner.run import Workplace
 

@@ -23,17 +23,23 @@ KERNEL_NAME = "python3"
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _LONGEST_SOCKET_FOLDER = 80  # the path of a Unix socket holds about 100 bytes
 _GRACE_SECONDS = 3
+# Imports make no garbage, and looking for it takes a fifth of their time.
+_IMPORT = "import gc; gc.disable(); import {}; gc.freeze(); gc.enable(); del gc, smcca"
 
 
 class Kernel(KernelManager):
     """A kernel manager that can stop the kernel's workers too, even after the kernel has died."""
 
     pid = 0
+    preload = False
     connection: Any = None
     starting: ExitStack  # holds the line of progress that shows until this is closed
 
     def client(self, **options: Any) -> Any:
         self.connection = super().client(**options)
+        if self.preload:  # the client idles for 0.2 s after the first reply, so the kernel imports meanwhile
+            self.connection.kernel_info()
+            self.connection.execute(_IMPORT.format("smcca.analysis.sections, smcca.plot.figure"), silent=True)
         return self.connection
 
     def halt(self, number: int = signal.SIGTERM) -> None:
@@ -66,21 +72,18 @@ class Kernel(KernelManager):
             return False
 
 
-def _start_up_code(preload: str) -> str:
+def _start_up_code(preload: bool) -> str:
     statements = ["import smcca.runner.signals"]
     if os.name == "posix":
         statements.append(f"smcca.runner.signals.end_with_parent({os.getpid()})")
     if not sys.stderr.isatty():
         statements.append("import smcca.progress; smcca.progress.to_log = True")
-    if preload:
-        # Imports make no garbage, and looking for it takes a fifth of their time.
-        statements.append(f"import gc; gc.disable(); import {preload}; gc.freeze(); gc.enable(); del gc")
-    return "; ".join([*statements, "del smcca"])
+    return "; ".join([*statements, _IMPORT.format("smcca.runner.report" if preload else "smcca")])
 
 
 @contextmanager
-def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Kernel]:
-    """Start a kernel and return at once. It imports `preload` while the caller does other work."""
+def running_kernel(preload: bool = False, threads: int | None = None) -> Iterator[Kernel]:
+    """Start a kernel and return at once. With `preload`, it imports the library meanwhile."""
     with tempfile.TemporaryDirectory(prefix="smcca-") as private:
         kernel = Kernel(
             kernel_name=KERNEL_NAME,
@@ -88,7 +91,7 @@ def running_kernel(preload: str = "", threads: int | None = None) -> Iterator[Ke
             client_class="jupyter_client.asynchronous.AsyncKernelClient",  # which notices a dead kernel
             connection_file=str(Path(private, "kernel.json")),
         )
-        kernel.starting = ExitStack()
+        kernel.starting, kernel.preload = ExitStack(), preload
         if os.name == "posix" and len(os.fsencode(private)) <= _LONGEST_SOCKET_FOLDER:
             kernel.transport, kernel.ip = "ipc", str(Path(private, "socket"))
         arguments = [

@@ -31,7 +31,7 @@ def make_report(run: Run, settings: BaseSettings, place: Workplace) -> dict[str,
     claim(target, run.source, settings.model_dump())
     source = settings.notebook_file or shipped_folder("notebooks") / f"{settings.notebook}.py"
     with draft_for(target) as draft:
-        with running_kernel("smcca.runner.report" if settings.notebook else "", place.jobs) as kernel:
+        with running_kernel(bool(settings.notebook), place.jobs) as kernel:
             from smcca.runner import execution, page, pairing  # while the kernel makes its own imports
 
             notebook = pairing.read_pair(source) if settings.notebook_file else pairing.read_notebook(source)
