@@ -210,6 +210,8 @@ if settings.scores:
 if settings.save_model and (path := report.file("model.npz")):
     smcca.save_model(analysis.model, path)
     report.notice("model.npz holds the fitted model. Check it against your disclosure rules before export.")
+elif settings.save_model:
+    report.say("The model was not saved. Set `report_folder` in the parameters cell.")
 results = analysis.to_dict()
 report.record(**results)
 first = {"p": "p_values", "r": "r", "In-sample r": "correlations", "Held-out r": "held_out_correlations"}

@@ -22,13 +22,14 @@ import smcca
 nhanes = smcca.load_study("nhanes")  # for your own: pd.read_csv("diet.csv", index_col="id")
 diet, metals = nhanes.blocks["diet"], nhanes.blocks["metals"]
 confounds = nhanes.confounds[["age", "sex", "income"]]
-diet.describe().round(1)
+diet.agg(["count", "mean", "std"]).round(1)
 
 # %% [markdown]
 # ## Make a cohort
 #
 # Each table is a **block**, and blocks are joined on their index. Someone who did not take part may have an
-# empty row or none, and single cells may be missing: nobody is dropped for either.
+# empty row or none, and single cells may be missing: nobody is dropped for either. Those who lack a
+# confound are left out of the analysis, so its overlap can be smaller than the one shown here.
 
 # %%
 cohort = smcca.Cohort({"diet": diet, "metals": metals}, confounds=confounds, labels=nhanes.labels)
@@ -55,8 +56,8 @@ analysis.loadings.query("mode == 1").set_index("label")[["side", "loading", "low
 # %% [markdown]
 # ## Ask whether it differs between groups
 #
-# `compare` tests whether the link differs, and `associate` relates the modes to variables outside the model.
-# Both use scores from fits that left each participant out.
+# `compare` tests whether the link differs. `analysis.associate(outcomes)` likewise relates the modes to a
+# table of other variables. Both use scores from fits that left each participant out.
 
 # %%
 analysis.compare(confounds["sex"])
