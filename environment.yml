@@ -12,6 +12,7 @@ dependencies:
   - joblib>=1.4
   - jupyterlab>=4.2
   - jupytext>=1.16
+  - llvmlite>=0.44
   - markdown-it-py>=3
   - matplotlib-base>=3.9
   - mdit-py-plugins>=0.4

@@ -17,7 +17,7 @@ LAYERS = ["cohort", "data", "covariance", "models", "storage", "inference", "sim
 LAYERS += ["analysis", "plot", "runner", "cli"]
 LEAVES = sorted({path.stem for path in PACKAGE.glob("[a-z]*.py")} - {*LAYERS} | {"settings"})
 DISPLAY = {"matplotlib", "seaborn", "IPython", "ipykernel", "jupyter_client", "nbformat", "papermill"}
-NUMERICAL = {"numpy", "scipy", "sklearn", "numba"}
+NUMERICAL = {"numpy", "scipy", "sklearn", "numba", "llvmlite"}
 # What the runner may take from below: the schema of a study, the names of methods, and a figure as SVG.
 FOR_THE_RUNNER = ("smcca.data.spec.", "smcca.simulation.variants.", "smcca.plot.figure.svg_text")
 

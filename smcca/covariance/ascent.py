@@ -35,10 +35,8 @@ class _Move:
     curvature: float
 
 
-def ascend(
-    likelihood: Likelihood, start: Floats, tolerance: float, max_iter: int = MAX_ITERATIONS
-) -> Maximum:
-    """Iterate until the maximum is within `tolerance` standard errors, in every direction."""
+def ascend(likelihood: Likelihood, start: Floats, max_iter: int = MAX_ITERATIONS) -> Maximum:
+    """Iterate until the maximum is within the likelihood's tolerance, in every direction."""
     history: deque[_Move] = deque(maxlen=min(12, max(_HISTORY_CELLS // start.size, 2)))
     with working("EM") as bar:
         point = likelihood.at(start)
@@ -48,7 +46,7 @@ def ascend(
             gradient = point.slope.gradient
             step = _direction(gradient, scoring, history)
             slope = float(np.vdot(gradient, step))  # twice the squared distance to go, in standard errors
-            converged = bool(-1e-9 < slope < 2 * tolerance**2)
+            converged = bool(-1e-9 < slope < 2 * likelihood.tolerance**2)
             if converged or n_iter == max_iter:
                 break
             reached = _line_search(likelihood, point, step, slope) if slope > 0 else None
@@ -83,7 +81,8 @@ def _direction(gradient: Floats, scoring: Floats, history: deque[_Move]) -> Floa
 
 def _line_search(likelihood: Likelihood, point: Point, step: Floats, slope: float) -> Point | None:
     """The longest of a few shortening steps that raises the likelihood, if any does."""
-    rounding = 1e-14 * likelihood.n * np.vdot(point.precision.diagonal(), point.moment.diagonal())
+    error = max(np.finfo(point.kind).eps / 4, 1e-14)
+    rounding = error * likelihood.n * np.vdot(point.precision.diagonal(), point.moment.diagonal())
     for length in (1, 0.5, 0.2):
         try:
             reached = likelihood.at(point.moment + length * step)

@@ -5,201 +5,197 @@ their conditional mean is -inv(K[m, m]) (K x)[m], where x has zeros in the gaps 
 design. So a row costs about p m + m^3, not p^3, and its filled products are a sparse update of x x'.
 """
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
-from numba import types
+from numba import from_dtype, types
 
 from smcca.arrays import Bools, Floats, Ints
-from smcca.cohort.kernels import BOOLS, FLOATS, REORDER
+from smcca.cohort.kernels import BOOLS, FLOATS
 from smcca.compiled import kernel
+from smcca.covariance.inverses import gather, packed, scatter, sweep
+from smcca.covariance.lanes import BYTES, aligned_zeros, load, repeated, store, summed
 
-UNUSED, UNWEIGHTED = np.empty((0, 0)), np.empty(0)
-
-_MATRIX = types.float64[:, ::1]
 _TILE = 256  # rows held in cache while each row of K, and of the update, is visited once
-_LANES = 8  # small matrices are padded to a multiple of this, so their loops are all vector instructions
 
 
-@kernel(fastmath=REORDER, error_model="numpy")
-def _invert(a: Floats, m: int, work: Floats) -> float:
-    """Turn the lower triangle of the positive definite a[:m, :m] into that of minus its inverse, by sweeping.
+class CellStep:
+    """The E-step, given the precision matrix of some variables and then the design, in floats of this `kind`.
 
-    Returns the log determinant. m must be a multiple of four, and all of `a` and the (8, any) `work` finite.
-    Each pass over the triangle takes four pivots, whose columns and multipliers are the rows of `work`.
+    Inside, variables are scaled so that K has a unit diagonal, and rows are padded to whole lanes.
     """
-    log_determinant, product = 0.0, 1.0
-    c0, c1, c2, c3, f0, f1, f2, f3 = work[0], work[1], work[2], work[3], work[4], work[5], work[6], work[7]
-    whole = -(-m // _LANES) * _LANES
-    for k in range(0, m, 4):
-        for t in range(4):
-            column, row = work[t], a[k + t]
-            for j in range(k + t):
-                column[j] = row[j]
-            for j in range(k + t, m):
-                column[j] = a[j, k + t]
-        # Invert the pivots' 4 by 4 block, as two 2 by 2 ones.
-        first = c0[k] * c1[k + 1] - c0[k + 1] ** 2
-        p00, p01, p11 = c1[k + 1] / first, -c0[k + 1] / first, c0[k] / first
-        s02, s03 = p00 * c2[k] + p01 * c2[k + 1], p00 * c3[k] + p01 * c3[k + 1]
-        s12, s13 = p01 * c2[k] + p11 * c2[k + 1], p01 * c3[k] + p11 * c3[k + 1]
-        r22, r33 = c2[k + 2] - c2[k] * s02 - c2[k + 1] * s12, c3[k + 3] - c3[k] * s03 - c3[k + 1] * s13
-        r23 = c2[k + 3] - c2[k] * s03 - c2[k + 1] * s13
-        second = r22 * r33 - r23 * r23
-        p22, p23, p33 = r33 / second, -r23 / second, r22 / second
-        product *= first * second
-        if not 1e-100 < product < 1e100:
-            log_determinant, product = log_determinant + np.log(product), 1.0
-        # With the block less the identity, the one update below sets the pivots' rows and columns too.
-        for t in range(4):
-            work[t, k + t] -= 1
-        for j in range(whole):
-            u, v = c2[j] - s02 * c0[j] - s12 * c1[j], c3[j] - s03 * c0[j] - s13 * c1[j]
-            u, v = p22 * u + p23 * v, p23 * u + p33 * v
-            work[4, j] = p00 * c0[j] + p01 * c1[j] - s02 * u - s03 * v
-            work[5, j] = p01 * c0[j] + p11 * c1[j] - s12 * u - s13 * v
-            work[6, j], work[7, j] = u, v
-        for i in range(m):
-            row, w0, w1, w2, w3 = a[i], c0[i], c1[i], c2[i], c3[i]
-            for j in range((i // _LANES + 1) * _LANES):
-                row[j] -= w0 * f0[j] + w1 * f1[j] + w2 * f2[j] + w3 * f3[j]
-        q02, q03 = s02 * p22 + s03 * p23, s02 * p23 + s03 * p33
-        q12, q13 = s12 * p22 + s13 * p23, s12 * p23 + s13 * p33
-        a[k, k], a[k + 1, k] = -p00 - q02 * s02 - q03 * s03, -p01 - q12 * s02 - q13 * s03
-        a[k + 1, k + 1] = -p11 - q12 * s12 - q13 * s13
-        a[k + 2, k], a[k + 2, k + 1], a[k + 2, k + 2] = q02, q12, -p22
-        a[k + 3, k], a[k + 3, k + 1], a[k + 3, k + 2], a[k + 3, k + 3] = q03, q13, -p23, -p33
-    return log_determinant + np.log(product)
+
+    def __init__(self, precision: Floats, kind: type[np.floating] = np.float64) -> None:
+        _check(precision.diagonal().min() > 0)
+        self.size, self.kind = len(precision), np.dtype(kind)
+        self.scale, lanes = np.sqrt(precision.diagonal()), BYTES // self.kind.itemsize
+        self.width = -(-self.size // lanes) * lanes
+        self.unit = self._zeros(1)[0]
+        np.divide(precision / self.scale, self.scale[:, None], out=self.unit[:, : self.size])
+
+    def _zeros(self, count: int) -> np.ndarray:
+        return aligned_zeros(count * self.size * self.width, self.kind).reshape(count, self.size, self.width)
+
+    def __call__(
+        self,
+        values: Floats,
+        gaps: Bools,
+        design: Floats,
+        weights: Floats | None,
+        n_sums: int,
+        filled: Floats | None = None,
+    ) -> tuple[np.ndarray, float]:
+        """Take the step over (n, p) rows and their (n, q) design. Any `filled` gets the completed rows.
+
+        Returns `n_sums` matrices for `whole`, and the weighted sum over rows of log det K[m, m]. The first is
+        of the conditional covariances, and the second of what the conditional means add to the products.
+        """
+        sums = self._zeros(n_sums)
+        rows = values, gaps, design, np.ones(len(values)) if weights is None else weights
+        out = np.empty((0, 0)) if filled is None else filled
+        log_determinant = _compiled(self.kind)(*rows, self.unit, self.scale, out, sums)
+        _check(np.isfinite(log_determinant))
+        return sums, log_determinant
+
+    def whole(self, half: np.ndarray) -> Floats:
+        """The symmetric matrix that one of those sums stands for. They may be added up first."""
+        half = half[:, : self.size]
+        return (half + half.T) / self.scale / self.scale[:, None]
+
+
+def _check(positive: bool) -> None:
+    if not positive:
+        raise np.linalg.LinAlgError("not positive definite")
+
+
+@cache
+def _compiled(kind: np.dtype) -> Callable[..., float]:
+    """Each kind is compiled when first used."""
+    own, vector = from_dtype(kind), types.float64[::1]
+    rows = FLOATS, BOOLS, FLOATS, vector
+    return kernel((*rows, own[:, ::1], vector, types.float64[:, ::1], own[:, :, ::1]), error_model="numpy")(
+        _step
+    )
+
+
+def _step(
+    values: Floats,
+    gaps: Bools,
+    design: Floats,
+    weights: Floats,
+    unit: Floats,
+    scale: Floats,
+    filled: Floats,
+    sums: Floats,
+) -> float:
+    size, n, logs, log_determinant = len(unit), BYTES // unit.itemsize, 2 * np.log(scale), 0.0
+    pull, missing = np.zeros((size, _TILE + 1), unit.dtype), np.empty((_TILE, size + 1), np.uint32)
+    holders, n_holders = np.empty((size, _TILE + 3), np.uint16), np.empty(size, np.intp)
+    x = aligned_zeros((_TILE + 1) * unit.shape[1], unit.dtype).reshape(_TILE + 1, unit.shape[1])
+    work, small = aligned_zeros(12 * n * (size + 1), unit.dtype).reshape(3, -1), aligned_zeros(0, unit.dtype)
+    for start in range(0, len(values), _TILE):
+        here = slice(start, start + _TILE)
+        counts = _load(values[here], gaps[here], design[here], scale, x, missing)
+        _list_holders(missing, counts, holders, n_holders)
+        _pulls(unit, x, holders, n_holders, pull)
+        order = _most_first(counts)
+        for first in range(0, len(order), n):
+            rows, most = order[first : first + n], counts[order[first]]
+            if len(small) < n * packed(most + 1, 0):
+                small = aligned_zeros(n * packed(most + 1, 0), unit.dtype)
+            gather(unit, pull, rows, missing, counts, small)
+            sweep(small, most, work[0], work[1], work[2])
+            for lane, i in enumerate(rows):
+                at, weight = missing[i, : counts[i]], weights[start + i]
+                for a, j in enumerate(at):
+                    mean = -small[n * packed(most, a) + lane]
+                    # For the sums, half the mean, so that U + U' counts the product of two gaps once.
+                    pull[j, i], x[i, j] = weight * mean, mean if len(filled) else mean / 2
+                    log_determinant += weight * logs[j]
+                for a in range(-(-len(at) // 4)):
+                    log_determinant += weight * np.log(work[2, n * a + lane])
+                if len(sums):
+                    scatter(small[lane:], at, unit.dtype.type(weight), sums[0])
+        for i in range(len(counts) if len(filled) else 0):
+            for j in range(size):
+                filled[start + i, j] = x[i, j] / scale[j]
+        if len(sums) > 1:
+            _add_products(sums[1], x, holders, n_holders, pull)
+    return log_determinant
 
 
 @kernel()
-def _load(values: Floats, gaps: Bools, design: Floats, x: Floats, missing: Ints, counts: Ints) -> int:
-    """Copy rows into x, with zero in each gap, and list their gaps. Returns the most in one row."""
-    p, most = values.shape[1], 0
+def _load(values: Floats, gaps: Bools, design: Floats, scale: Floats, x: Floats, missing: np.ndarray) -> Ints:
+    """Copy rows into x, scaled and with zero in each gap, and list their gaps. Returns each one's count."""
+    p, counts = values.shape[1], np.empty(len(values), dtype=np.intp)
     for i in range(len(values)):
         source, target, mask, listed, m = values[i], x[i], gaps[i], missing[i], 0
         for j in range(p):
-            target[j] = source[j]
+            target[j] = source[j] * scale[j]
         for j in range(p):
             listed[m] = j
             m += mask[j]
         for c in range(design.shape[1]):
             gap = np.isnan(design[i, c])
-            target[p + c], listed[m] = 0.0 if gap else design[i, c], p + c
+            target[p + c], listed[m] = 0.0 if gap else design[i, c] * scale[p + c], p + c
             m += gap
-        counts[i], most = m, max(most, m)
-    return most
+        counts[i] = m
+    return counts
 
 
-@kernel(fastmath=REORDER)
-def _pulls(precision: Floats, x: Floats, holders: Ints, n_holders: Ints, pull: Floats) -> None:
-    """pull[i, j] = precision[j] @ x[i], for each row i that lacks the variable j."""
+@kernel()
+def _list_holders(missing: np.ndarray, counts: Ints, holders: np.ndarray, n_holders: Ints) -> None:
+    """The rows that lack each variable. They are taken four at a time, so a row of zeros fills up."""
+    n_holders[:] = 0
+    for i, count in enumerate(counts):
+        for j in missing[i, :count]:
+            holders[j, n_holders[j]] = i
+            n_holders[j] += 1
+    for j, count in enumerate(n_holders):
+        for t in range(count, count + 3):
+            holders[j, t] = _TILE
+
+
+@kernel()
+def _most_first(counts: Ints) -> Ints:
+    """The rows with any gaps, so ordered that those which share lanes have about as many."""
+    order, found = np.empty(len(counts), np.intp), 0
+    for count in range(counts.max(), 0, -1):
+        for i in range(len(counts)):
+            if counts[i] == count:
+                order[found], found = i, found + 1
+    return order[:found]
+
+
+@kernel()
+def _pulls(precision: Floats, x: Floats, holders: np.ndarray, n_holders: Ints, pull: Floats) -> None:
+    """pull[j, i] = precision[j] @ x[i], for each row i that lacks the variable j."""
+    width = x.shape[1]
     for j in range(len(precision)):
-        slopes = precision[j]
         for t in range(0, n_holders[j], 4):
             a, b, c, d = holders[j, t], holders[j, t + 1], holders[j, t + 2], holders[j, t + 3]
-            first = second = third = fourth = 0.0
-            for k in range(len(slopes)):
-                first += slopes[k] * x[a, k]
-                second += slopes[k] * x[b, k]
-                third += slopes[k] * x[c, k]
-                fourth += slopes[k] * x[d, k]
-            pull[a, j], pull[b, j], pull[c, j], pull[d, j] = first, second, third, fourth
+            first = second = third = fourth = repeated(x, 0)
+            for k in range(0, width, BYTES // x.itemsize):
+                slopes = load(precision, j * width + k)
+                first = first + slopes * load(x, a * width + k)
+                second = second + slopes * load(x, b * width + k)
+                third = third + slopes * load(x, c * width + k)
+                fourth = fourth + slopes * load(x, d * width + k)
+            pull[j, a], pull[j, b] = summed(first), summed(second)
+            pull[j, c], pull[j, d] = summed(third), summed(fourth)
 
 
-@kernel(fastmath=REORDER)
-def _add_products(update: Floats, x: Floats, holders: Ints, n_holders: Ints, means: Floats) -> None:
-    """update[j] += means[i, j] * x[i], likewise."""
+@kernel()
+def _add_products(update: Floats, x: Floats, holders: np.ndarray, n_holders: Ints, means: Floats) -> None:
+    """update[j] += means[j, i] * x[i], likewise."""
+    width = x.shape[1]
     for j in range(len(update)):
-        target = update[j]
         for t in range(0, n_holders[j], 4):
             a, b, c, d = holders[j, t], holders[j, t + 1], holders[j, t + 2], holders[j, t + 3]
-            first, second, third, fourth = means[a, j], means[b, j], means[c, j], means[d, j]
-            for k in range(len(target)):
-                target[k] += first * x[a, k] + second * x[b, k] + third * x[c, k] + fourth * x[d, k]
-
-
-@kernel(
-    (FLOATS, BOOLS, FLOATS, types.float64[::1], _MATRIX, _MATRIX, _MATRIX),
-    fastmath=REORDER,
-    error_model="numpy",
-)
-def expect_gaps(
-    values: Floats,
-    gaps: Bools,
-    design: Floats,
-    weights: Floats,
-    precision: Floats,
-    update: Floats,
-    filled: Floats,
-) -> float:
-    """Take the E-step over (n, p) rows and their (n, q) design, given the precision of both.
-
-    Unless it is empty, `filled` gets the rows with their conditional means. Unless it is empty, `update`
-    gains U such that the expected products are U + U' plus those of `filled` or, without that, of the rows
-    as they are. Returns the weighted sum over rows of log det K[m, m].
-    """
-    n, width = len(values), len(precision)
-    x, pull = np.zeros((_TILE + 1, width)), np.zeros((_TILE + 1, width))
-    missing, counts = np.empty((_TILE, width + 1), dtype=np.intp), np.empty(_TILE, dtype=np.intp)
-    holders, n_holders = np.empty((width, _TILE + 3), dtype=np.intp), np.empty(width, dtype=np.intp)
-    small, work, forces, means = np.zeros((0, 0)), np.zeros((8, 0)), np.empty(width), np.empty(width)
-    log_determinant, share = 0.0, 1.0 if len(filled) else 0.5
-    for start in range(0, n, _TILE):
-        size = min(_TILE, n - start)
-        here = slice(start, start + size)
-        most = _load(values[here], gaps[here], design[here], x, missing, counts)
-        if most >= len(small):
-            side = (most // _LANES + 1) * _LANES
-            small = np.zeros((side, side + 8))  # the extra columns keep rows off one cache set
-            work = np.zeros((8, side + 8))
-        n_holders[:] = 0
-        for i in range(size):
-            for j in missing[i, : counts[i]]:
-                holders[j, n_holders[j]] = i
-                n_holders[j] += 1
-        for j in range(
-            width
-        ):  # rows are taken four at a time, and the last of x and pull makes up the number
-            holders[j, n_holders[j] : n_holders[j] + 3] = _TILE
-
-        _pulls(precision, x, holders, n_holders, pull)
-
-        for i in range(size):
-            m, weight = counts[i], weights[start + i] if len(weights) else 1.0
-            if m == 0:
-                continue
-            at = missing[i, :m].view(np.uintp)
-            padded = -(-m // 4) * 4
-            for a in range(padded):
-                row = small[a]
-                row[: (a // _LANES + 1) * _LANES] = 0.0
-                if a >= m:
-                    row[a] = 1.0
-                    continue
-                slopes, forces[a] = precision[at[a]], pull[i, at[a]]
-                for b in range(a + 1):
-                    row[b] = slopes[at[b]]
-            log_determinant += weight * _invert(small, padded, work)
-            means[:m] = 0.0
-            for a in range(m):
-                row, force, mean = small[a], forces[a], 0.0
-                for b in range(a):
-                    mean += row[b] * forces[b]
-                    means[b] += row[b] * force
-                means[a] += mean + row[a] * force
-                if len(update):
-                    target = update[at[a]]
-                    for b in range(a):
-                        target[at[b]] -= weight * row[b]
-                    target[at[a]] -= weight * row[a] / 2
-            for a in range(m):
-                # For the update, half the mean, so that U + U' counts the product of two gaps once.
-                pull[i, at[a]], x[i, at[a]] = weight * means[a], share * means[a]
-
-        if len(filled):
-            for i in range(size):
-                source, target = x[i], filled[start + i]
-                for c in range(width):
-                    target[c] = source[c]
-        else:
-            _add_products(update, x, holders, n_holders, pull)
-    return log_determinant
+            first, second = repeated(x, means[j, a]), repeated(x, means[j, b])
+            third, fourth = repeated(x, means[j, c]), repeated(x, means[j, d])
+            for k in range(0, width, BYTES // x.itemsize):
+                value = load(update, j * width + k) + first * load(x, a * width + k)
+                value = value + second * load(x, b * width + k) + third * load(x, c * width + k)
+                store(update, j * width + k, value + fourth * load(x, d * width + k))

@@ -9,6 +9,8 @@ from scipy.linalg import block_diag
 from smcca.arrays import Floats, Ints
 from smcca.covariance.dense import invert, product, take
 
+_MOST_INFLATION = 300  # of a variance; a gradient's rounding error grows as its square
+
 
 @dataclass(frozen=True)
 class Gaussian:
@@ -17,11 +19,17 @@ class Gaussian:
     moment: Floats
     precision: Floats
     log_determinant: float
+    kind: type[np.floating]  # of the floats that its E-step and gradient need
 
     @classmethod
-    def of(cls, moment: Floats) -> "Gaussian":
-        """Raises LinAlgError unless `moment` is positive definite."""
-        return cls(moment, *invert(moment))
+    def of(cls, moment: Floats, rough: bool = False) -> "Gaussian":
+        """Raises LinAlgError unless `moment` is positive definite.
+
+        For `rough` work, single precision serves unless some variable is nearly a combination of others.
+        """
+        precision, log_determinant = invert(moment)
+        single = rough and (precision.diagonal() * moment.diagonal()).max() < _MOST_INFLATION
+        return cls(moment, precision, log_determinant, np.float32 if single else np.float64)
 
 
 class Conditional:

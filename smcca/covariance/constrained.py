@@ -61,7 +61,9 @@ def constrained_fit(
     rest = [np.linalg.qr(own, mode="complete").Q[:, own.shape[1] :] for own in loadings]
     if sum(basis.shape[1] > 0 for basis in rest) < 2:
         return likeliest
-    likelihood = _Constrained(moments, block, regulariser_for(moments, block, unrelated))
+    likelihood = _Constrained(
+        moments, block, 2 * link_tolerance(side), regulariser_for(moments, block, unrelated)
+    )
     likelihood.constrain(likeliest.regularised, rest)
     start = likelihood.allowed(likeliest.regularised)
-    return maximum_of(likelihood, start, 2 * link_tolerance(side), _MOST_ITERATIONS)
+    return maximum_of(likelihood, start, _MOST_ITERATIONS)

@@ -13,7 +13,7 @@ _STRIP = 200  # rows
 _TILE = 32
 
 
-@kernel((types.float64[:, :],))
+@kernel([(types.float64[:, :],), (types.float32[:, :],)])
 def mirror(matrix: Floats) -> None:
     """Copy the upper triangle onto the lower, a tile at a time."""
     p = len(matrix)
@@ -49,18 +49,25 @@ def invert(matrix: Floats) -> tuple[Floats, float]:
     return inverse, float(log_determinant)
 
 
+def _alike(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    kind = min(a.dtype, b.dtype)
+    return a.astype(kind, copy=False), b.astype(kind, copy=False)
+
+
 def product(a: Floats, b: Floats) -> Floats:
-    """a @ b"""
+    """a @ b, in single precision if either is."""
+    a, b = _alike(a, b)
     if len(a) <= 2 * _STRIP:
         return a @ b
-    out = np.empty((len(a), b.shape[1]))
+    out = np.empty((len(a), b.shape[1]), a.dtype)
     list(thread_map(lambda rows: np.matmul(a[rows], b, out=out[rows]), even_slices(len(a), _STRIP)))
     return out
 
 
 def symmetric_product(a: Floats, b: Floats) -> Floats:
     """a @ b, where that is symmetric. Only its upper triangle is multiplied out."""
-    out = np.empty((len(a), len(a)))
+    a, b = _alike(a, b)
+    out = np.empty((len(a), len(a)), a.dtype)
 
     def strip(rows: slice) -> None:
         np.matmul(a[rows], b[:, rows.start :], out=out[rows, rows.start :])

@@ -16,7 +16,7 @@ from smcca.covariance.likelihood import REGULARISING_ROWS, Likelihood, Prior
 from smcca.covariance.moments import Moments, block_counts, mean_filled_moments, pattern_moments
 from smcca.display import count_text
 from smcca.errors import DataError
-from smcca.threads import own_threads
+from smcca.threads import threads_for
 
 _TOLERANCE = 1e-3  # standard errors, in any direction
 
@@ -38,20 +38,18 @@ def maximise(
         regularised = products if regulariser is None else products + regulariser
         return Fit(len(block), products / n, regularised / regularised[len(block), len(block)])
     start = _first_guess(moments, len(block), regulariser) if start is None else start
-    return maximum_of(Likelihood(moments, block, regulariser, prior), start, tolerance, max_iter)
+    return maximum_of(Likelihood(moments, block, tolerance, regulariser, prior), start, max_iter)
 
 
-def maximum_of(
-    likelihood: Likelihood, start: Floats, tolerance: float, max_iter: int = MAX_ITERATIONS
-) -> Fit:
-    with own_threads():
-        found = ascend(likelihood, start, tolerance, max_iter)
+def maximum_of(likelihood: Likelihood, start: Floats, max_iter: int = MAX_ITERATIONS) -> Fit:
+    with threads_for(len(start)):
+        found = ascend(likelihood, start, max_iter)
         point, p = found.point, len(likelihood.block)
         # The next step costs no pass over the rows. Unlike an EM step, it may not end in a covariance.
         last = point.moment + found.step
         if not found.converged or lapack.dpotrf(likelihood.without_regulariser(last), clean=False)[1]:
             last = point.moment + likelihood.em_step(point)
-    ending = found.n_iter, found.converged, found.last_change, tolerance / p
+    ending = found.n_iter, found.converged, found.last_change, likelihood.tolerance / p
     return Fit(p, likelihood.without_regulariser(last), last, likelihood, point, *ending)
 
 

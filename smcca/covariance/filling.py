@@ -6,7 +6,7 @@ import numpy as np
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.residuals import Pattern, Residuals
-from smcca.covariance.cells import UNUSED
+from smcca.covariance.cells import CellStep
 from smcca.covariance.conditional import Conditional, Gaussian
 from smcca.covariance.dense import add_at
 from smcca.covariance.moments import Rows
@@ -46,13 +46,12 @@ def fill(
     )
     whole = None if data.is_complete else Gaussian.of(moment)
 
-    def complete(task: tuple[Pattern, Conditional | None, slice]) -> Floats:
-        pattern, given, at = task
-        chunk, half = Rows.of(data, pattern, at), UNUSED
+    def complete(task: tuple[Pattern, Conditional | None, CellStep | None, slice]) -> np.ndarray | None:
+        pattern, given, step, at = task
+        chunk, half = Rows.of(data, pattern, at), None
         values, design = chunk.values, chunk.design
         if given is not None and (chunk.gaps is not None or given.rest.size):
-            half = np.zeros((len(given.known),) * 2) if uncertain else UNUSED
-            known = chunk.filled(None if chunk.gaps is None else given.precision, half)
+            known, half = chunk.filled(step, uncertain)
             values, design = known[:, : len(pattern.columns)], known[:, len(pattern.columns) :]
             if given.rest.size:
                 values, own = np.empty((len(known), p)), values
@@ -64,12 +63,14 @@ def fill(
 
     for pattern in data.patterns:
         given = Conditional(whole, np.r_[pattern.columns, p:size]) if whole else None
-        halves = thread_map(complete, [(pattern, given, at) for at in row_chunks(*pattern.values.shape)])
-        half = sum(part for part in halves if part.size)
+        gappy = pattern.has_gaps or np.isnan(data.design[pattern.rows].sum())
+        step = CellStep(given.precision) if given and gappy else None
+        tasks = [(pattern, given, step, at) for at in row_chunks(*pattern.values.shape)]
+        half = sum(part for part in thread_map(complete, tasks) if part is not None)
         if given and uncertain:
-            half = half + np.zeros((len(given.known),) * 2)
+            cells = step.whole(np.asarray(half)) if step else np.zeros((len(given.known),) * 2)
             n = len(pattern.rows) if data.weights is None else data.weights[pattern.rows].sum()
-            for piece in given.completed(half + half.T, n):
+            for piece in given.completed(cells, n):
                 add_at(total, *piece)
     if not uncertain:
         return Filled(rows, out)

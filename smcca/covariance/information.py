@@ -24,13 +24,15 @@ class Slope:
 
     @classmethod
     def of_excess(cls, at: Gaussian, excess: Floats) -> "Slope":
-        pull = product(at.precision, excess)
-        return cls(excess, pull, symmetric_product(pull, at.precision))
+        precision = at.precision.astype(at.kind, copy=False)
+        pull = product(precision, excess)
+        return cls(excess, pull, symmetric_product(pull, precision))
 
     @classmethod
     def of_gradient(cls, at: Gaussian, gradient: Floats) -> "Slope":
-        pull = product(gradient, at.moment)
-        return cls(symmetric_product(at.moment, pull), pull, gradient)
+        moment = at.moment.astype(at.kind, copy=False)
+        pull = product(gradient, moment)
+        return cls(symmetric_product(moment, pull), pull, gradient)
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,14 @@ from smcca.threads import thread_map
 
 # Where variables approach rows the likelihood has no maximum. This many imagined rows give it one.
 REGULARISING_ROWS = 10.0
+_MANY_CELLS = 300_000
 
 Prior = Sequence[tuple[float, Floats | float]]
+
+
+def is_rough(moments: Sequence[Moments], tolerance: float) -> bool:
+    """Whether a fit is large enough to gain from single precision, and loose enough not to feel it."""
+    return tolerance >= 1 and sum(part.n * len(part.columns) for part in moments) > _MANY_CELLS
 
 
 class Likelihood:
@@ -27,16 +33,19 @@ class Likelihood:
 
     `regulariser` is the products of a few complete rows, which shape the E-step and no more.
     `prior` has, for each pattern, a number of rows and their products on that pattern's columns.
+    `tolerance` is how near its maximum must be found, in standard errors.
     """
 
     def __init__(
         self,
         moments: Sequence[Moments],
         block: Ints,
+        tolerance: float,
         regulariser: Floats | None = None,
         prior: Prior | None = None,
     ) -> None:
         self.moments, self.block, self.regulariser = moments, block, regulariser
+        self.tolerance, self.rough = tolerance, is_rough(moments, tolerance)
         self.prior = prior or [(0.0, 0.0)] * len(moments)
         self.prior_rows = [rows for rows, _ in self.prior]
         self.n_regularising = 0.0 if regulariser is None else float(regulariser[len(block), len(block)])
@@ -46,7 +55,7 @@ class Likelihood:
 
     def at(self, moment: Floats) -> Point:
         """Evaluate. Raises LinAlgError unless `moment` is positive definite."""
-        whole, tasks = Gaussian.of(moment), zip(self.moments, self.prior, strict=True)
+        whole, tasks = Gaussian.of(moment, self.rough), zip(self.moments, self.prior, strict=True)
         excess, fit = -self.n * moment, self.n_regularising * whole.log_determinant
         if self.regulariser is not None:
             excess += self.regulariser
@@ -56,10 +65,10 @@ class Likelihood:
         ) -> tuple[float, list[tuple[Ints, Ints, Floats]]]:
             part, (imagined, more) = task
             given = Conditional(whole, part.known(len(self.block)))
-            products, of_gaps = part.expected(given.precision) if part.has_gaps else (part.products, 0.0)
-            products = products + more if imagined else products
+            cells = part.expected(given)
+            products = cells.products + more if imagined else cells.products
             n = part.n + imagined
-            return n * given.log_determinant + of_gaps, given.completed(products, n)
+            return n * given.log_determinant + cells.log_determinant, given.completed(products, n)
 
         # Threads go to the patterns where those are many, and otherwise to each pattern's rows.
         many = len(moment) > 50 and len(self.moments) > max(8, *(4 * len(part.rows) for part in self.moments))
@@ -74,7 +83,7 @@ class Likelihood:
         for b, own in lacking.items():
             self.information.examine(b, excess + self.n * moment, own)
         fit += np.vdot(whole.precision, excess)
-        return Point(moment, whole.precision, whole.log_determinant, -fit / 2, self._slope(whole, excess))
+        return Point(**vars(whole), log_likelihood=-fit / 2, slope=self._slope(whole, excess))
 
     def _slope(self, at: Gaussian, excess: Floats) -> Slope:
         return Slope.of_excess(at, excess)

@@ -10,7 +10,8 @@ import numpy as np
 
 from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.residuals import Pattern, Residuals
-from smcca.covariance.cells import UNUSED, UNWEIGHTED, expect_gaps
+from smcca.covariance.cells import CellStep
+from smcca.covariance.conditional import Conditional
 from smcca.threads import row_chunks, thread_map
 
 
@@ -29,19 +30,13 @@ class Rows(NamedTuple):
         gaps = pattern.gaps[at] if pattern.has_gaps or np.isnan(design.sum()) else None
         return cls(pattern.values[at], gaps, design, None if data.weights is None else data.weights[rows])
 
-    def filled(self, precision: Floats | None, uncertainty: Floats = UNUSED) -> Floats:
-        """(n, p_k + q) with conditional means in the gaps. `uncertainty` is as `update` in `expect_gaps`."""
-        if self.gaps is None:
-            return np.hstack([self.values, self.design])
-        out = np.empty((len(self.values), self.values.shape[1] + self.design.shape[1]))
-        self.expect(precision, uncertainty, out)
-        return out
-
-    def expect(self, precision: Floats | None, update: Floats, filled: Floats = UNUSED) -> float:
-        if self.gaps is None or precision is None:
-            return 0.0
-        weights = UNWEIGHTED if self.weights is None else self.weights
-        return expect_gaps(self.values, self.gaps, self.design, weights, precision, update, filled)
+    def filled(self, step: CellStep | None, uncertain: bool = False) -> tuple[Floats, np.ndarray | None]:
+        """(n, p_k + q) with conditional means in the gaps; and if asked, the sum of their uncertainty."""
+        if self.gaps is None or step is None:
+            return np.hstack([self.values, self.design]), None
+        out = np.empty((len(self.values), step.size))
+        sums = step(self.values, self.gaps, self.design, self.weights, int(uncertain), out)[0]
+        return out, sums[0] if uncertain else None
 
     def weighted(self, columns: Floats) -> Floats:
         """Scaled so that its cross-products are the weighted ones."""
@@ -55,6 +50,18 @@ class Rows(NamedTuple):
         out[:p, :p], out[p:, :p], out[p:, p:] = values.T @ values, design.T @ values, design.T @ design
         out[:p, p:] = out[p:, :p].T
         return out
+
+
+class Expected(NamedTuple):
+    """What the E-step makes of some rows' scattered cells."""
+
+    filled: Floats  # the products, with conditional means in the gaps
+    uncertainty: Floats | float  # the sum of their conditional covariances
+    log_determinant: float  # the sum of those of their precisions
+
+    @property
+    def products(self) -> Floats:
+        return self.filled + self.uncertainty if np.ndim(self.uncertainty) else self.filled
 
 
 @dataclass(frozen=True)
@@ -110,45 +117,26 @@ class Moments:
                 counts += np.concatenate([_count(chunk.gaps, chunk), _count(np.isnan(chunk.design), chunk)])
         return counts
 
-    def expected(self, precision: Floats) -> tuple[Floats, float]:
-        """The expected products, and the sum over rows of the log determinant of their gaps' precision.
-
-        The last result is kept, since one fit often starts where another ended.
-        """
-
-        def step(chunk: Rows) -> tuple[Floats, float]:
-            update = np.zeros(precision.shape)
-            return update, chunk.expect(precision, update)
-
+    def expected(self, given: Conditional) -> Expected:
+        """The E-step under this Gaussian. The last is kept: one fit often starts where another ended."""
+        if not self.has_gaps:
+            return Expected(self.products, 0.0, 0.0)
         for last, found in self._kept.copy():
-            if np.array_equal(last, precision):
+            if np.array_equal(last, given.precision):
                 return found
-        update, log_determinant = np.zeros(precision.shape), 0.0
-        for part, part_determinant in thread_map(step, self.rows):
-            update += part
-            log_determinant += part_determinant
-        self._kept[:] = [(precision, found := (self.products + update + update.T, log_determinant))]
+        step = CellStep(given.precision, given.whole.kind)
+        gappy = [(c.values, c.gaps, c.design, c.weights) for c in self.rows if c.gaps is not None]
+        results = thread_map(lambda rows: step(*rows, n_sums=2), gappy)
+        total, log_determinant = next(results)
+        for sums, own in results:
+            total += sums
+            log_determinant += own
+        found = Expected(self.products + step.whole(total[1]), step.whole(total[0]), log_determinant)
+        self._kept[:] = [(given.precision, found)]
         return found
 
-    def filled_products(self, precision: Floats) -> Floats:
-        """The products with conditional means in the gaps. The same pass gives `expected`."""
-
-        def step(chunk: Rows) -> tuple[Floats, Floats, float]:
-            half, filled = np.zeros(precision.shape), np.empty((len(chunk.values), len(precision)))
-            log_determinant = chunk.expect(precision, half, filled)
-            filled = chunk.weighted(filled if chunk.gaps is not None else chunk.filled(None))
-            return filled.T @ filled, half, log_determinant
-
-        products, half, log_determinant = np.zeros(precision.shape), np.zeros(precision.shape), 0.0
-        for own, own_half, own_determinant in thread_map(step, self.rows):
-            products += own
-            half += own_half
-            log_determinant += own_determinant
-        self._kept[:] = [(precision, (products + half + half.T, log_determinant))]
-        return products
-
     @cached_property
-    def _kept(self) -> list[tuple[Floats, tuple[Floats, float]]]:
+    def _kept(self) -> list[tuple[Floats, Expected]]:
         return []
 
     def within(self, where: slice) -> "Moments":

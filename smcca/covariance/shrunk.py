@@ -20,7 +20,7 @@ from smcca.covariance.conditional import Conditional, Gaussian, given_design, jo
 from smcca.covariance.dense import add_at, take
 from smcca.covariance.em import maximise, nothing_missing, unbounded_pair
 from smcca.covariance.estimate import Estimate, Fit
-from smcca.covariance.likelihood import REGULARISING_ROWS, Prior
+from smcca.covariance.likelihood import REGULARISING_ROWS, Prior, is_rough
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
 
 TOLERANCE = 0.05  # standard errors: the root mean square, over entries, of the last step
@@ -134,18 +134,18 @@ def link_tolerance(side: Ints) -> float:
 
 def _prior(moments: Sequence[Moments], block: Ints, side: Ints, unrelated: Floats) -> tuple[Prior, float]:
     """Each pattern's imagined rows, and how many there are for each real one."""
-    whole, p, filled = Gaussian.of(unrelated), len(block), np.zeros(unrelated.shape)
+    whole = Gaussian.of(unrelated, is_rough(moments, link_tolerance(side)))
+    p, filled = len(block), np.zeros(unrelated.shape)
     unlinked: dict[int, Floats] = {}
     for i, part in enumerate(moments):
         own = side[part.columns]
         if own[0] == own[-1]:
             continue
         given = Conditional(whole, part.known(p))
-        products = part.filled_products(given.precision) if part.has_gaps else part.products
-        for piece in given.completed(products, 0):
+        cells = part.expected(given)
+        for piece in given.completed(cells.filled, 0):
             add_at(filled, *piece)
-        expected = part.expected(given.precision)[0] if part.has_gaps else products
-        unlinked[i] = _selected_like(expected, take(unrelated, given.known, given.known), own)
+        unlinked[i] = _selected_like(cells.products, take(unrelated, given.known, given.known), own)
     share = _imagined_share(
         [moments[i] for i in unlinked], block, side, given_design(filled / filled[p, p], p)[0]
     )

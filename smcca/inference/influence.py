@@ -25,6 +25,7 @@ R = TypeVar("R")
 
 _MOST_CHUNKS, _FEWEST_CHUNKS = 100, 32
 _STORED_CELLS = 64_000_000
+_NUDGE = 0.03  # standard errors, over which the curvature is taken
 _PRECISION, _MOST_STEPS = 0.003, 20  # of a variance, in solving for it
 
 
@@ -93,9 +94,7 @@ def each_chunk(fitted: Fitted, chunks: Chunks, use: Callable[[Floats], R]) -> It
             if given is None:
                 total += part.products
                 continue
-            for piece in given.completed(
-                part.expected(given.precision)[0] if part.has_gaps else part.products, part.n
-            ):
+            for piece in given.completed(part.expected(given).products, part.n):
                 add_at(total, *piece)
         return use(total - n * moment)
 
@@ -126,7 +125,7 @@ def influence_function(fitted: Fitted, gradient: Floats) -> tuple[Floats, float]
         previous, size = size, float(np.vdot(left, scored))
         if size <= _PRECISION * np.vdot(found, gradient):
             break
-        direction, nudge = scored + size / previous * direction, 1e-3 / size**0.5
+        direction, nudge = scored + size / previous * direction, _NUDGE / size**0.5
         bent = (point.slope.gradient - likelihood.at(point.moment + nudge * direction).slope.gradient) / nudge
         if (curvature := np.vdot(direction, bent)) <= 0:  # the likelihood is flat here, as with few rows
             found = found if step else scored

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 import smcca
 from smcca.cohort.align import align_sides
 from smcca.cohort.prepare import prepare
-from smcca.covariance.cells import UNUSED, expect_gaps
+from smcca.covariance.cells import CellStep
 from smcca.covariance.constrained import constrained_fit
 from smcca.covariance.em import maximise
 from smcca.covariance.moments import pattern_moments
@@ -22,29 +22,50 @@ def as_correlation(difference, covariance):
     return np.abs(np.asarray(difference) / np.outer(sd, sd)).max()
 
 
+@pytest.mark.parametrize(("kind", "error"), [(np.float64, 1e-8), (np.float32, 2e-3)])
 @pytest.mark.parametrize(("p", "rate"), [(1, 0.3), (7, 0.3), (45, 0.05), (45, 0.8)])
-def test_cell_step_matches_conditioning_each_row(p, rate):
+def test_cell_step_matches_conditioning_each_row(p, rate, kind, error):
     rng = np.random.default_rng(p)
-    rows = np.column_stack([rng.standard_normal((250, p)) @ rng.standard_normal((p, p)) + 1, np.ones(250)])
-    moment = rows.T @ rows / 250 + np.diag([0.1] * p + [0])
-    gaps = rng.random((250, p)) < rate
+    rows = np.column_stack([rng.standard_normal((300, p)) @ rng.standard_normal((p, p)) + 1, np.ones(300)])
+    moment = rows.T @ rows / 300 + np.diag([0.1] * p + [0])
+    gaps = rng.random((300, p)) < rate
     rows[:, :p][gaps] = 0
-    precision, update, filled = np.linalg.inv(moment), np.zeros((p + 1, p + 1)), np.empty((250, p + 1))
-    weights, uncertainty = rng.uniform(0.5, 2, 250), np.zeros(update.shape)
-    log_determinant = expect_gaps(rows[:, :p], gaps, rows[:, p:], weights, precision, update, UNUSED)
-    expect_gaps(rows[:, :p], gaps, rows[:, p:], weights, precision, uncertainty, filled)
+    step, filled, weights = (
+        CellStep(np.linalg.inv(moment), kind),
+        np.empty(rows.shape),
+        rng.uniform(0.5, 2, 300),
+    )
+    (uncertainty, update), log_determinant = step(rows[:, :p], gaps, rows[:, p:], weights, 2)
+    (again,), _ = step(rows[:, :p], gaps, rows[:, p:], weights, 1, filled)
 
     expected, expected_determinant = np.zeros((p + 1, p + 1)), 0
     for row, gap, got, weight in zip(rows, gaps, filled, weights, strict=True):
         seen = np.append(~gap, True)
         slopes = np.linalg.solve(moment[np.ix_(seen, seen)], moment[seen]).T
         unknown = moment - slopes @ moment[seen]
-        assert_allclose(got, slopes @ row[seen], atol=1e-8)
+        assert_allclose(got, slopes @ row[seen], atol=error)
         expected += weight * (np.outer(got, got) + unknown)
         expected_determinant -= weight * np.linalg.slogdet(unknown[np.ix_(~seen, ~seen)])[1]
-    assert_allclose(rows.T * weights @ rows + update + update.T, expected, atol=1e-6)
-    assert_allclose(filled.T * weights @ filled + uncertainty + uncertainty.T, expected, atol=1e-6)
-    assert log_determinant == pytest.approx(expected_determinant)
+    whole = rows.T * weights @ rows + step.whole(update + uncertainty)
+    assert_allclose(whole, expected, atol=100 * error)
+    assert_allclose(filled.T * weights @ filled + step.whole(again), expected, atol=100 * error)
+    assert log_determinant == pytest.approx(expected_determinant, rel=max(error / 100, 1e-6))
+
+
+@pytest.mark.parametrize(("copy_noise", "kind"), [(1, np.float32), (0.1, np.float32), (1e-4, np.float64)])
+def test_a_large_fit_takes_single_precision_only_where_it_changes_nothing(copy_noise, kind, monkeypatch):
+    X, Y = linked(8_000, 30, 30)
+    X.iloc[:, 0] = X.iloc[:, 1] + copy_noise * X.iloc[:, 1].std() * np.random.default_rng(0).normal(
+        size=8_000
+    )
+    cohort = align_sides([with_gaps(X, 0.2, 0.05), with_gaps(Y, 0.2, 0.05, seed=1)])
+    found = Fitted.of(smcca.CCA(1), cohort)
+    assert found.likeliest.point.kind is kind
+    monkeypatch.setattr("smcca.covariance.likelihood._MANY_CELLS", np.inf)
+    precise = Fitted.of(smcca.CCA(1), cohort)
+    assert precise.likeliest.point.kind is np.float64
+    assert_allclose(found.model.correlations_, precise.model.correlations_, atol=1e-5)
+    assert_allclose(found.model.x_weights_, precise.model.x_weights_, atol=1e-4)
 
 
 def three_blocks(cells):
