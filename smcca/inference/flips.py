@@ -66,6 +66,6 @@ class Flips:
 
 def in_batches(batch: Callable[[slice], Floats], n_resamples: int, cells: int) -> Floats:
     """Stack the results of batches of resamples, each of which takes this many cells."""
-    size = int(np.clip(_BATCH_CELLS // cells, 16 if cells < 500_000 else 4, 250))
+    size = min(max(_BATCH_CELLS // cells, min(4 * _BATCH_CELLS // cells, 48), 4), 250)
     batches = [slice(start, min(start + size, n_resamples)) for start in range(0, n_resamples, size)]
     return np.vstack(list(progress(thread_map(batch, batches), "Resampling", len(batches))))

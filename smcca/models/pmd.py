@@ -100,7 +100,7 @@ def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     return (matrices @ vectors[:, :, None].astype(matrices.dtype, copy=False))[:, :, 0]
 
 
-@kernel(fastmath={"reassoc", "contract"})
+@kernel()
 def _bounded_units(rows: np.ndarray, bound: float, count: int) -> None:
     """Soft-threshold each row just enough that, scaled to unit length, its L1 norm is within `bound`.
 
@@ -108,28 +108,31 @@ def _bounded_units(rows: np.ndarray, bound: float, count: int) -> None:
     If k entries of mean size m and variance s2 survive, that takes off m - bound * sqrt(s2 / (k - bound^2)).
     With too many counted it is too little, so dropping those below it and trying again converges.
     """
-    sizes = np.empty(rows.shape[1] + 1)
-    for row in rows:
-        k, threshold = len(row), 0.0
-        for j in range(k):
-            sizes[j] = abs(row[j])
-        largest = sizes[:k].max()
-        if count < k:
-            threshold = np.partition(sizes[:k], k - count - 1)[k - count - 1]
-        while k > bound * bound:
-            mean, spread, survivors = sizes[:k].sum() / k, 0.0, 0
-            for j in range(k):
-                spread += (sizes[j] - mean) ** 2
-            threshold = max(mean - bound * np.sqrt(spread / k / (k - bound * bound)), threshold)
-            for j in range(k):
-                sizes[survivors] = sizes[j]
-                survivors += sizes[j] > threshold
-            if survivors == k:
+    p = rows.shape[1]
+    for i in range(len(rows)):
+        row, before = rows[i], p + 1
+        threshold = np.partition(np.abs(row), p - count - 1)[p - count - 1] if count < p else 0.0
+        while True:
+            k, total, squares = _above(row, threshold)
+            if k == before or k <= bound * bound:
                 break
-            k = survivors
-        threshold, square = min(threshold, largest * (1 - 1e-6)), 0.0  # ties for the largest all survive
-        for j in range(len(row)):
-            square += max(abs(row[j]) - threshold, 0.0) ** 2
-        scale = square**-0.5 if square > 0 else 0.0
-        for j in range(len(row)):
+            spread = max(squares / k - (total / k) ** 2, 0.0)
+            threshold += max(total / k - bound * np.sqrt(spread / (k - bound * bound)), 0.0)
+            before = k
+        if k == 0 or total < 1e-6 * threshold:  # ties for the largest all survive
+            threshold = np.abs(row).max() * (1 - 1e-6)
+        threshold *= 1 + 1e-12  # an entry right on it must not survive by rounding
+        squares = _above(row, threshold)[2]
+        scale = squares**-0.5 if squares > 0 else 0.0
+        for j in range(p):
             row[j] = np.copysign(max(abs(row[j]) - threshold, 0.0) * scale, row[j]) + 0.0
+
+
+@kernel(fastmath=True)
+def _above(row: np.ndarray, threshold: float) -> tuple[int, float, float]:
+    """How many sizes exceed the threshold, and the sum and the sum of squares of their excess."""
+    k, total, squares = 0, 0.0, 0.0
+    for j in range(len(row)):
+        excess = max(abs(row[j]) - threshold, 0.0)
+        k, total, squares = k + (excess > 0), total + excess, squares + excess * excess
+    return k, total, squares
