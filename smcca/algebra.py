@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigh, lapack
+from scipy.linalg import eigh, get_blas_funcs, get_lapack_funcs, lapack
 
 from smcca.arrays import Floats
 
 NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds only rounding error
+_SOLVED_FROM = 300  # columns; below this, inverting a triangle is as quick as solving with it
 _LANCZOS_FROM = 60  # columns; below this, finding every eigenvalue is as quick
 
 
@@ -16,8 +17,7 @@ def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -
 
     With `n_pcs` it spans only that many leading principal components.
     """
-    p = len(covariance)
-    metric = (1 - ridge) * covariance + ridge * np.eye(p) if ridge else covariance
+    p, metric = len(covariance), _metric(covariance, ridge)
     if n_pcs is None or n_pcs >= p:
         factor, failed = lapack.dpotrf(metric)
         if not failed:
@@ -30,6 +30,42 @@ def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -
     variances = (1 - ridge) * variances + ridge
     real = variances > NULL_VARIANCE * variances[0]
     return axes[:, real] / np.sqrt(variances[real])
+
+
+class Whitening:
+    """Products with `whitener`'s basis. Where a Cholesky factor serves, the basis is never formed."""
+
+    def __init__(self, covariance: np.ndarray, ridge: float, n_pcs: int | None) -> None:
+        self.width, self._factor, self._basis = len(covariance), None, None
+        if ridge == 1 and n_pcs is None:
+            return
+        if self.width > _SOLVED_FROM and (n_pcs or self.width) >= self.width:
+            metric = _metric(covariance, ridge)
+            factorise, condition = get_lapack_funcs(("potrf", "pocon"), (metric,))
+            factor, failed = factorise(metric.T, clean=False)
+            if (
+                not failed
+                and condition(factor, metric.diagonal().max())[0]
+                > 100 * np.finfo(factor.dtype).eps + 10 * NULL_VARIANCE
+            ):
+                self._factor = factor
+                return
+        self._basis = whitener(covariance.astype(float, copy=False), ridge, n_pcs)
+        self.width = self._basis.shape[1]
+
+    def times(self, columns: np.ndarray, transposed: bool = False) -> np.ndarray:
+        """basis @ columns, or basis.T @ columns"""
+        if self._factor is not None:
+            return get_blas_funcs("trsm", (self._factor,))(1, self._factor, columns, trans_a=transposed)
+        return columns if self._basis is None else (self._basis.T if transposed else self._basis) @ columns
+
+
+def _metric(covariance: np.ndarray, ridge: float) -> np.ndarray:
+    if not ridge:
+        return covariance
+    metric = (1 - ridge) * covariance
+    metric.flat[:: len(metric) + 1] += ridge
+    return metric
 
 
 def leading_eigenpairs(symmetric: Floats, k: int) -> tuple[Floats, Floats]:

@@ -21,6 +21,7 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
+MANY_VARIABLES = 1_000
 _CELLS_PER_CHUNK = 800_000
 _state = threading.local()
 
@@ -69,7 +70,7 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = 
 
 def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
     """Cut rows into chunks of near-equal size that are each worth a thread."""
-    return even_slices(n_rows, max(_CELLS_PER_CHUNK // max(n_columns, 1), 2 * n_columns))
+    return even_slices(n_rows, max(_CELLS_PER_CHUNK // max(n_columns, 1), min(2 * n_columns, 1_500)))
 
 
 def cell_chunks(n_rows: int, n_columns: int) -> list[slice]:
@@ -85,4 +86,4 @@ def even_slices(n_rows: int, most: int) -> list[slice]:
 
 def threads_for(n_variables: int) -> AbstractContextManager[object]:
     """`own_threads` where matrices are small; with many variables, BLAS makes better use of the cores."""
-    return own_threads() if n_variables < 1_000 else nullcontext()
+    return own_threads() if n_variables < MANY_VARIABLES else nullcontext()

@@ -147,17 +147,16 @@ def _neighbourhoods(sample: Floats, observed: Bools, q: int, active: Bools) -> I
     if observed.all(axis=1).sum() >= p + q + _SPARE_ROWS:
         yield np.arange(p)
         return
-    filled = np.where(observed, sample, 0.0)
+    filled = np.where(observed, sample, 0.0).astype(np.float32)
     filled /= np.maximum(np.linalg.norm(filled, axis=0), 1e-30)
     # The precision of a slightly ridged correlation matrix, up to a factor, through the smaller Gram matrix.
-    if len(filled) < p:
-        half = _inverse_root(filled @ filled.T).T @ filled
-        diagonal = 1 - np.einsum("ij,ij->j", half, half)  # the precision is I - half' half
+    if 2 * len(filled) < p:
+        closeness = np.eye(p, dtype=np.float32) - filled.T @ (_ridged_inverse(filled @ filled.T) @ filled)
     else:
-        half = _inverse_root(filled.T @ filled).T
-        diagonal = np.einsum("ij,ij->j", half, half)
-    half /= np.sqrt(diagonal)
-    closeness = half.T @ half
+        closeness = _ridged_inverse(filled.T @ filled)
+    diagonal = np.maximum(closeness.diagonal(), 1e-6)
+    closeness /= np.sqrt(diagonal)
+    closeness /= np.sqrt(diagonal)[:, None]
     np.abs(closeness, out=closeness)
     np.fill_diagonal(closeness, 0)
     # Alternate two signs of a relation: a strong partial correlation, and little variance of one's own.
@@ -180,9 +179,10 @@ def _neighbourhoods(sample: Floats, observed: Bools, q: int, active: Bools) -> I
             return
 
 
-def _inverse_root(gram: Floats) -> Floats:
-    """B with B B' = inv(gram + 0.01 I)."""
-    return lapack.dtrtri(lapack.dpotrf(gram + 0.01 * np.eye(len(gram)))[0])[0]
+def _ridged_inverse(gram: np.ndarray) -> np.ndarray:
+    gram.flat[:: len(gram) + 1] += 0.01
+    upper = lapack.spotri(lapack.spotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T
 
 
 def _complete_rows(data: Residuals, design: Floats, columns: Ints) -> tuple[Floats, Floats, float]:

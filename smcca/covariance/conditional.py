@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.dense import invert, product, take
@@ -75,10 +74,13 @@ def given_design(moment: Floats, p: int) -> tuple[Floats, Floats]:
     """The first p variables' covariance given the design that follows them, and its (q, p) effects."""
     design = moment[p:, p:] + 1e-13 * np.eye(len(moment) - p)  # a part of a cohort may lack a site
     effects = np.asarray(np.linalg.solve(design, moment[p:, :p]), dtype=float)
-    return moment[:p, :p] - moment[:p, p:] @ effects, effects
+    explained = moment[:p, p:] @ effects.astype(moment.dtype, copy=False)
+    return np.subtract(moment[:p, :p], explained, out=explained), effects
 
 
 def joint_moment(covariance: Floats, effects: Floats, design: Floats) -> Floats:
     """The reverse of `given_design`, with the design's own (q, q) second moment."""
     everything = np.hstack([effects, np.eye(len(design))])
-    return block_diag(covariance, 0 * design) + everything.T @ design @ everything
+    moment = everything.T @ design @ everything
+    moment[: len(covariance), : len(covariance)] += covariance
+    return moment

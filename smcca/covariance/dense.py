@@ -39,14 +39,21 @@ def take(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
     return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, axis=1)
 
 
-def invert(matrix: Floats) -> tuple[Floats, float]:
-    """The inverse and log determinant. Raises LinAlgError unless the matrix is positive definite."""
+def cholesky(matrix: Floats) -> Floats:
+    """The factor, in the lower triangle. Raises LinAlgError unless the matrix is positive definite."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-    if failed or not np.isfinite(log_determinant := 2 * np.log(factor.diagonal()).sum()):
+    if failed or not np.isfinite(factor.trace()):
         raise np.linalg.LinAlgError("not positive definite")
+    return factor
+
+
+def invert(matrix: Floats) -> tuple[Floats, float]:
+    """The inverse and log determinant, likewise."""
+    factor = cholesky(matrix)
+    log_determinant = 2 * float(np.log(factor.diagonal()).sum())
     inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
     mirror(inverse)
-    return inverse, float(log_determinant)
+    return inverse, log_determinant
 
 
 def _alike(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

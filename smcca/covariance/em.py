@@ -14,6 +14,7 @@ from smcca.covariance.ascent import MAX_ITERATIONS, ascend
 from smcca.covariance.estimate import Estimate, Fit
 from smcca.covariance.likelihood import REGULARISING_ROWS, Likelihood, Prior
 from smcca.covariance.moments import Moments, block_counts, mean_filled_moments, pattern_moments
+from smcca.covariance.starts import first_guess
 from smcca.display import count_text
 from smcca.errors import DataError
 from smcca.threads import threads_for
@@ -37,7 +38,7 @@ def maximise(
         products, n = np.asarray(sum(part.products for part in moments)), sum(part.n for part in moments)
         regularised = products if regulariser is None else products + regulariser
         return Fit(len(block), products / n, regularised / regularised[len(block), len(block)])
-    start = _first_guess(moments, len(block), regulariser) if start is None else start
+    start = first_guess(moments, len(block), regulariser) if start is None else start
     return maximum_of(Likelihood(moments, block, tolerance, regulariser, prior), start, max_iter)
 
 
@@ -55,19 +56,6 @@ def maximum_of(likelihood: Likelihood, start: Floats, max_iter: int = MAX_ITERAT
 
 def nothing_missing(moments: Sequence[Moments], p: int) -> bool:
     return all(len(part.columns) == p and not part.has_gaps for part in moments)
-
-
-def _first_guess(moments: Sequence[Moments], p: int, regulariser: Floats | None) -> Floats:
-    """The products with zero for all that is missing, rescaled to each variable's own variance."""
-    size = p + moments[0].q
-    total = np.zeros((size, size)) if regulariser is None else regulariser.copy()
-    counts = np.full(size, total[p, p])
-    for part in moments:
-        at = part.known(p)
-        total[np.ix_(at, at)] += part.products
-        counts[at] += part.n - part.gap_counts
-    total.flat[:: size + 1] *= 1 + 1e-10
-    return total / np.sqrt(np.outer(counts, counts))
 
 
 def unbounded_pair(moments: Sequence[Moments], block: Ints, spare: int = 0) -> tuple[int, int, int] | None:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import cho_solve
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.conditional import Conditional, Gaussian
-from smcca.covariance.dense import invert, product, symmetric_product, take
+from smcca.covariance.dense import cholesky, product, symmetric_product, take
 from smcca.covariance.moments import Moments, block_counts
 
 _MOST_EXAMINED, _OFTEN_ABSENT = 6, 0.1  # blocks, for selection; and their absent rows for each one present
@@ -39,7 +40,17 @@ class Slope:
 class Point(Gaussian):
     log_likelihood: float
     slope: Slope
-    unpredicted: dict[int, Floats] = field(default_factory=dict)  # blocks' covariances given all else
+    _slopes: dict[int, Floats] = field(default_factory=dict)  # of each block on all the other axes
+
+    def unpredicted(self, block: slice, matrix: Floats) -> Floats:
+        """A block's rows of `matrix`, less what their regression on its other rows gives."""
+        if block.start not in self._slopes:
+            self._slopes[block.start] = Conditional(self, np.delete(np.arange(len(matrix)), block)).slopes
+        before, after = np.hsplit(self._slopes[block.start], [block.start])
+        rest = product(after, matrix[block.stop :])
+        if block.start:
+            rest += product(before, matrix[: block.start])
+        return np.subtract(matrix[block], rest, out=rest)
 
 
 class Information:
@@ -63,8 +74,8 @@ class Information:
         lost = by_block.diagonal() - 1 / self.n
         edges = np.flatnonzero(np.diff(blocks, prepend=-1, append=-1)).tolist()
         self._absent = [slice(a, b) for a, b in pairwise(edges) if lost[blocks[a]] * self.n > 1e-9]
-        pairs = np.ix_(blocks, blocks)
-        self._lost, self._lost_in_pairs = lost[blocks], (by_block - 1 / self.n - lost - lost[:, None])[pairs]
+        self._lost, self._blocks = lost[blocks], blocks
+        self._lost_in_pairs = (by_block - 1 / self.n - lost - lost[:, None])[:, blocks]
 
         often = [
             b
@@ -74,7 +85,7 @@ class Information:
         self._unexamined = {
             b.start: b for b in sorted(often, key=lambda b: -self._lost[b.start])[:_MOST_EXAMINED]
         }
-        self._selected: dict[int, tuple[Ints, Floats]] = {}
+        self._selected: dict[int, tuple[Ints, Floats, Floats]] = {}
 
         self._lost_cells: tuple[Floats, Floats] | None = None
         if any(part.has_gaps for part in moments):
@@ -82,7 +93,7 @@ class Information:
             for part in moments:
                 seen[part.known(len(block))] += part.n - part.gap_counts
             share = np.minimum(seen / np.maximum(real.diagonal()[blocks], 1e-9), 1)
-            both = np.outer(share, share)
+            both, pairs = np.outer(share, share), np.ix_(blocks, blocks)
             np.fill_diagonal(both, share)
             by_cell = 1 / np.maximum(real[pairs] * both + imagined[pairs], 1) - by_block[pairs]
             lost = by_cell.diagonal().copy()
@@ -98,23 +109,23 @@ class Information:
         usual = take(everyone, rest, rest)
         # The floor is for a site that never measured the block.
         having = usual * (1 + 1 / self.n) - take(lacking, rest, rest)
-        self._selected[start] = rest, invert(having)[0] - invert(usual)[0] * (1 + self._lost[start] * self.n)
+        self._selected[start] = rest, cholesky(having), cholesky(usual / (1 + self._lost[start] * self.n))
 
     def solve(self, point: Point, slope: Slope) -> Floats:
         """The inverse information times a gradient."""
-        half, everything = slope.excess / (2 * self.n), np.arange(len(point.moment))
-        if self._absent:
-            paired = slope.gradient * self._lost_in_pairs / 2
-            for b in self._absent:
-                if b.start not in point.unpredicted:
-                    point.unpredicted[b.start] = Conditional(point, np.delete(everything, b)).covariance
-                paired[:, b] = product(paired[:, b], point.unpredicted[b.start])
-            for b in self._absent:
-                paired[b] += self._lost[b.start] * slope.pull[b]
-                if b.start in self._selected:
-                    rest, change = self._selected[b.start]
-                    paired[b] += product(product(slope.pull[b][:, rest], change), point.moment[rest])
-                half[b] += product(point.unpredicted[b.start], paired[b])
+        half = slope.excess / (2 * self.n)
+        rows = np.zeros(half.shape, half.dtype) if self._absent else half
+        for b in self._absent:
+            rows[b] = point.unpredicted(b, slope.excess)
+        for b in self._absent:
+            half[b] += self._lost[b.start] * rows[b]
+            half[b] += point.unpredicted(b, rows.T) * (self._lost_in_pairs[self._blocks[b.start]] / 2)
+            if b.start in self._selected:
+                rest, *factors = self._selected[b.start]
+                having, usual = (
+                    cho_solve((one, True), rows[b][:, rest].T, check_finite=False) for one in factors
+                )
+                half[b] += product((having - usual).T, point.moment[rest])
         if self._lost_cells is not None:
             (lost, in_pairs), own = self._lost_cells, 1 / point.precision.diagonal()
             half += own[:, None] * (lost[:, None] * slope.pull + slope.gradient * in_pairs * (own / 2))

@@ -14,6 +14,8 @@ from smcca.covariance.cells import CellStep
 from smcca.covariance.conditional import Conditional
 from smcca.threads import row_chunks, thread_map
 
+_FEW = 2  # with more columns than this for each row, products are made afresh, to save room
+
 
 class Rows(NamedTuple):
     """Some participants of one pattern."""
@@ -70,14 +72,14 @@ class Moments:
 
     columns: Ints  # (p_k,) ascending
     n: float  # the sum of their weights
-    stored: Floats | None  # the products; None where there are so few rows that those take less room
+    stored: Floats | None  # the products; None where there are few rows
     rows: tuple[Rows, ...] = ()  # kept only where needed
     together: Floats | None = None  # (blocks, blocks) how many have both, if some lack blocks of `columns`
 
     @classmethod
     def of(cls, columns: Ints, chunks: Sequence[Rows], together: Floats | None = None) -> "Moments":
         n = float(sum(len(c.values) if c.weights is None else c.weights.sum() for c in chunks))
-        if sum(len(chunk.values) for chunk in chunks) < len(columns):
+        if _FEW * sum(len(chunk.values) for chunk in chunks) < len(columns):
             return cls(columns, n, None, tuple(chunks), together)
         needed = any(chunk.gaps is not None for chunk in chunks)
         return cls(columns, n, _products(chunks), tuple(chunks) if needed else (), together)
@@ -193,7 +195,7 @@ def merged(moments: Iterable[Moments]) -> list[Moments]:
     pooled = []
     for parts in alike.values():
         n = sum(part.n for part in parts)
-        few = n < len(parts[0].columns) and all(part.stored is None for part in parts)
+        few = _FEW * n < len(parts[0].columns) and all(part.stored is None for part in parts)
         stored = None if few else np.asarray(sum(part.products for part in parts))
         rows = tuple(chunk for part in parts for chunk in part.rows)
         pooled.append(replace(parts[0], n=n, stored=stored, rows=rows))

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import chain, combinations
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, cho_solve
 
 from smcca.algebra import leading_eigenpairs, whitener
 from smcca.arrays import Floats, Ints
@@ -17,11 +17,12 @@ from smcca.cohort.layout import side_slices
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.ascent import MAX_ITERATIONS
 from smcca.covariance.conditional import Conditional, Gaussian, given_design, joint_moment
-from smcca.covariance.dense import add_at, take
+from smcca.covariance.dense import add_at, cholesky, take
 from smcca.covariance.em import maximise, nothing_missing, unbounded_pair
 from smcca.covariance.estimate import Estimate, Fit
 from smcca.covariance.likelihood import REGULARISING_ROWS, Prior, is_rough
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
+from smcca.covariance.starts import by_regression, em_moment
 
 TOLERANCE = 0.05  # standard errors: the root mean square, over entries, of the last step
 _ROWS_PER_AXIS = 3
@@ -40,11 +41,22 @@ def shrunk_block_em(
         # The prior would only rescale the cross-covariance.
         return maximise(moments, block, max_iter=max_iter).estimate()
     unrelated = unrelated_fit(moments, block, side, max_iter)
-    prior, share = _prior(moments, block, side, unrelated.regularised)
-    shrunk = linked_fit(moments, block, side, unrelated, None, prior, max_iter)
     overlap = linking(moments, side)
     roomy = rows_to_spare(sum(part.n for part in overlap), len(block), moments[0].q)
+    unlinked = Gaussian.of(unrelated.regularised, is_rough(moments, link_tolerance(side)))
+    prior, share = _prior(moments, block, side, unlinked)
+    start = None
+    if not roomy:  # scoring steps would be poor from so far off
+        imagined = regulariser_for(moments, block, unrelated)
+        start = by_regression(
+            em_moment(overlap, unlinked, imagined, [prior[i] for i in _linking(moments, side)]),
+            unlinked.moment,
+            side,
+        )
+    shrunk = linked_fit(moments, block, side, unrelated, start, prior, max_iter)
     start = shrunk.point.moment if shrunk.point else None
+    if not roomy and shrunk.point and not nothing_missing(overlap, len(block)):
+        start = em_moment(overlap, shrunk.point, regulariser_for(overlap, block, unrelated))
     plain = linked_fit(moments if roomy else overlap, block, side, unrelated, start, max_iter=max_iter)
     fits = [unrelated, shrunk, plain]
     return Estimate(
@@ -64,7 +76,11 @@ def shrunk_block_em(
 
 def linking(moments: Sequence[Moments], side: Ints) -> list[Moments]:
     """Those of the overlap."""
-    return [part for part in moments if side[part.columns[0]] != side[part.columns[-1]]]
+    return [moments[i] for i in _linking(moments, side)]
+
+
+def _linking(moments: Sequence[Moments], side: Ints) -> list[int]:
+    return [i for i, part in enumerate(moments) if side[part.columns[0]] != side[part.columns[-1]]]
 
 
 def rows_to_spare(overlap: float, p: int, q: int) -> bool:
@@ -132,20 +148,16 @@ def link_tolerance(side: Ints) -> float:
     )
 
 
-def _prior(moments: Sequence[Moments], block: Ints, side: Ints, unrelated: Floats) -> tuple[Prior, float]:
+def _prior(moments: Sequence[Moments], block: Ints, side: Ints, unrelated: Gaussian) -> tuple[Prior, float]:
     """Each pattern's imagined rows, and how many there are for each real one."""
-    whole = Gaussian.of(unrelated, is_rough(moments, link_tolerance(side)))
-    p, filled = len(block), np.zeros(unrelated.shape)
+    p, filled = len(block), np.zeros(unrelated.moment.shape)
     unlinked: dict[int, Floats] = {}
-    for i, part in enumerate(moments):
-        own = side[part.columns]
-        if own[0] == own[-1]:
-            continue
-        given = Conditional(whole, part.known(p))
-        cells = part.expected(given)
+    for i in _linking(moments, side):
+        given = Conditional(unrelated, moments[i].known(p))
+        cells, usual = moments[i].expected(given), take(unrelated.moment, given.known, given.known)
         for piece in given.completed(cells.filled, 0):
             add_at(filled, *piece)
-        unlinked[i] = _selected_like(cells.products, take(unrelated, given.known, given.known), own)
+        unlinked[i] = _selected_like(cells.products, usual, side[moments[i].columns])
     share = _imagined_share(
         [moments[i] for i in unlinked], block, side, given_design(filled / filled[p, p], p)[0]
     )
@@ -170,7 +182,7 @@ def _selected_like(products: Floats, unrelated: Floats, side: Ints) -> Floats:
     (covariance, usual), (own, effects) = given_design(unrelated, p), given_design(moment, p)
     shift = moment[p, p:] @ (effects - usual)
     for s in side_slices(side - side[0]):
-        index = np.linalg.solve(covariance[s, s], shift[s])
+        index = cho_solve((cholesky(covariance[s, s]), True), shift[s], check_finite=False)
         if (variance := index @ shift[s]) > 1e-12:
             covariance[s, s] += (
                 np.outer(shift[s], shift[s]) * (index @ own[s, s] @ index / variance - 1) / variance

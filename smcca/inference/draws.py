@@ -22,7 +22,7 @@ from smcca.progress import progress
 from smcca.threads import even_slices, thread_map
 
 _SPARE_MODES = 2  # fitted beyond those reported, so that the last can be matched, and found to be tied
-_BATCH_CELLS = 8_000_000
+_BATCH_BYTES = 100_000_000
 _JITTER = 1e-7  # added to each variance, so that a variable may go constant in a draw
 
 
@@ -37,7 +37,10 @@ class Draws:
 
     @classmethod
     def of(cls, fitted: Fitted, n_draws: int, rng: np.random.Generator) -> "Draws":
-        layout, moment = fitted.layout, fitted.likeliest.moment.copy()
+        layout, point = fitted.layout, fitted.likeliest.point
+        moment = (fitted.likeliest.moment + _JITTER * np.eye(len(fitted.likeliest.moment))).astype(
+            point.kind if point else float
+        )
         chunks = Chunks.of(fitted, rng)
         shifts = np.empty((len(chunks.stratum), *moment.shape), np.float32)
         for shift, found in zip(
@@ -51,7 +54,7 @@ class Draws:
             changes = np.tensordot((multipliers[some] - 1).astype(np.float32), shifts, axes=1)
             return solver.matched(np.array([solver.covariance(moment + change) for change in changes]))
 
-        batches = even_slices(len(multipliers), int(np.clip(_BATCH_CELLS // moment.size, 1, 26)))
+        batches = even_slices(len(multipliers), int(np.clip(_BATCH_BYTES // moment.nbytes, 1, 26)))
         results = progress(thread_map(batch, batches, parallel=len(moment) > 60), "Bootstrap", len(batches))
         weights, loadings, by_axis, cosines = map(np.concatenate, zip(*results, strict=True))
         for side in layout.wide:
@@ -84,7 +87,7 @@ class _Solver:
         self.target = (weights[0][:, order] * signs, by_axis[0][:, order] * signs)
 
     def covariance(self, moment: Floats) -> Floats:
-        covariance = given_design(moment + _JITTER * np.eye(len(moment)), len(self.centre))[0]
+        covariance = given_design(moment, len(self.centre))[0]
         if (unmet := self.fitted.prepared.unmet.mask) is not None:
             covariance[unmet] = self.centre[unmet]
             if np.linalg.eigvalsh(covariance)[0] > 0:
@@ -109,7 +112,7 @@ class _Solver:
                 by_axis[:, axes] = by_axis[:, axes] @ given_earlier(
                     by_axis[:, axes].mT @ own @ by_axis[:, axes]
                 )
-            pulled = own @ by_axis[:, axes]
+            pulled = own @ by_axis[:, axes].astype(own.dtype)
             score_sd = np.sqrt(np.maximum(np.vecdot(pulled.mT, by_axis[:, axes].mT), 0))[:, None]
             if not self.criterion.unit_length:
                 weights[:, variables] = ratio(weights[:, variables], score_sd)

@@ -29,13 +29,14 @@ from smcca.models.multiset import MultisetCCA, named_sets
 from smcca.models.scaling import Scaled
 from smcca.models.scoring import column_correlations
 from smcca.progress import progress
-from smcca.threads import own_threads, thread_map, threads_for
+from smcca.threads import MANY_VARIABLES, own_threads, thread_map, threads_for
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MIN_GROUPS = 20
-_WORTH_A_THREAD, _USES_THREADS = 500_000, 10_000_000  # work; and cells
+_WORTH_A_THREAD = 500_000  # work
+_USES_THREADS, _FILLS_MEMORY = 10_000_000, 160_000_000  # cells
 
 
 @dataclass(frozen=True)
@@ -178,13 +179,13 @@ class Fitted:
         return total * (6 if tuned else 1)
 
     def refits(self, task: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
-        """Run tasks that each refit. They share the threads where one fit is too small to use them well."""
-        cells = len(self.prepared.cohort) * self.prepared.variables.p
-        return (
-            thread_map(task, parts)
-            if self.work > _WORTH_A_THREAD and cells < _USES_THREADS
-            else map(task, parts)
-        )
+        """Run tasks that each refit: side by side, unless one alone uses the threads well or fills memory."""
+        n, p = len(self.prepared.cohort), self.prepared.variables.p
+        tall = n * p > _USES_THREADS and p < MANY_VARIABLES
+        held = 4 * n * p + 15 * len(self.layout.side) ** 2
+        if self.work < _WORTH_A_THREAD or tall or held > _FILLS_MEMORY:
+            return map(task, parts)
+        return thread_map(task, parts)
 
     def count_groups(self, purpose: str) -> int:
         """The number of independent units in the overlap. Too few to resample are refused."""

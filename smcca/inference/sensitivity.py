@@ -30,6 +30,7 @@ _COLUMNS = ["analysis", "mode", "overlap", "p", "held_out", "in_sample", "agreem
 _FEW_ROWS = 20  # of the overlap for each variable; with fewer, a ridge may help
 _SLOW_WORK = 3_000_000  # of one fit; past this, the table takes shortcuts
 _FOLD_WORK = 60_000_000  # for all the folds of one analysis
+_FIXED_RIDGE = 0.3  # where tuning it would take longer than the rest of the table
 _ENOUGH_HELD_OUT = 1_000
 FEWER_RESAMPLES = 199
 _LARGE_WORK, _LARGE_OVERLAP, _MANY_UNITS = 15_000_000, 6_000, 100  # past all three, one split serves
@@ -174,7 +175,8 @@ def _variants(fitted: Fitted, as_given: Aligned | None) -> Iterator[tuple[str, M
     settings = model.solution.criterion.settings
     plain = model.solution.criterion.name == "cca" and not any(settings["n_pcs"]) and not _is_tuned(model)
     if plain and prepared.counts.overlap < _FEW_ROWS * len(model.solution.side):
-        yield "ridge: cv", replace(model, ridge="cv"), cohort  # type: ignore[call-arg]
+        ridge = _FIXED_RIDGE if fitted.work > _FOLD_WORK else "cv"
+        yield f"ridge: {ridge}", replace(model, ridge=ridge), cohort  # type: ignore[call-arg]
 
 
 def _other_gap_methods(fitted: Fitted) -> list[str]:

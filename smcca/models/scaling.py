@@ -19,13 +19,14 @@ class Scaled:
     def of(cls, covariance: Floats, layout: Layout) -> "Scaled":
         """A side with a basis keeps the scale that it was prepared with."""
         factor = np.ones(len(layout.variable_side)) if layout.units is None else layout.units
-        by_axis = np.ones(len(covariance))
+        by_axis = np.ones(len(covariance), covariance.dtype)
         for frame, axes, variables in zip(layout.frames, layout.sides, layout.variables, strict=True):
             if frame is None and layout.units is None:
                 factor[variables] = ratio(np.ones(1), np.sqrt(np.maximum(covariance.diagonal()[axes], 0)))
             if frame is None:
                 by_axis[axes] = factor[variables]
-        scaled = covariance * by_axis * by_axis[:, None]
+        scaled = covariance * by_axis
+        scaled *= by_axis[:, None]
         for frame, axes in zip(layout.frames, layout.sides, strict=True):
             if frame is not None and frame.from_axes is not None:
                 scaled[axes] = frame.from_axes @ scaled[axes]

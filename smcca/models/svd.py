@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from smcca.algebra import leading_eigenpairs, leading_singular_triplets, whitener
+from smcca.algebra import Whitening, leading_eigenpairs, leading_singular_triplets
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
 
@@ -24,19 +24,13 @@ def dense_modes(
 
     With two sides and ridge 0 a strength is a correlation, and with ridge 1 a covariance.
     """
-    bases = [
-        None if own == 1 and pcs is None else whitener(covariance[s, s], own, pcs)
-        for s, own, pcs in zip(sides, ridge, n_pcs, strict=True)
-    ]
+    bases = [Whitening(covariance[s, s], own, pcs) for s, own, pcs in zip(sides, ridge, n_pcs, strict=True)]
+    widths = [basis.width for basis in bases]
 
     def cross(a: int, b: int) -> Floats:
-        part, left, right = covariance[sides[a], sides[b]], bases[a], bases[b]
-        part = part if left is None else left.T @ part
-        return part if right is None else part @ right
+        part = bases[a].times(covariance[sides[a], sides[b]], transposed=True)
+        return bases[b].times(part.T, transposed=True).T
 
-    widths = [
-        s.stop - s.start if basis is None else basis.shape[1] for s, basis in zip(sides, bases, strict=True)
-    ]
     if len(sides) == 2:
         left, strengths, right = leading_singular_triplets(cross(0, 1), min(n_modes, *widths))
         directions = [left, right]
@@ -46,9 +40,7 @@ def dense_modes(
             between[where[a], where[b]] = cross(a, b)
         strengths, vectors = leading_eigenpairs(between + between.T, min(n_modes, *widths))
         directions = [vectors[s] for s in where]
-    return [
-        own if basis is None else basis @ own for basis, own in zip(bases, directions, strict=True)
-    ], strengths
+    return [basis.times(own) for basis, own in zip(bases, directions, strict=True)], strengths
 
 
 def svd_modes(

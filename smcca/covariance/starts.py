@@ -1,0 +1,53 @@
+"""Second moments for EM to start from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from smcca.arrays import Floats, Ints
+from smcca.covariance.conditional import Conditional, Gaussian
+from smcca.covariance.dense import add_at, cholesky, product, take
+from smcca.covariance.likelihood import Prior
+from smcca.covariance.moments import Moments
+
+
+def first_guess(moments: Sequence[Moments], p: int, regulariser: Floats | None) -> Floats:
+    """The products with zero for all that is missing, rescaled to each variable's own variance."""
+    size = p + moments[0].q
+    total = np.zeros((size, size)) if regulariser is None else regulariser.copy()
+    counts = np.full(size, total[p, p])
+    for part in moments:
+        at = part.known(p)
+        total[np.ix_(at, at)] += part.products
+        counts[at] += part.n - part.gap_counts
+    total.flat[:: size + 1] *= 1 + 1e-10
+    return total / np.sqrt(np.outer(counts, counts))
+
+
+def em_moment(
+    moments: Sequence[Moments], at: Gaussian, regulariser: Floats, prior: Prior | None = None
+) -> Floats:
+    """Where one plain EM step goes. `regulariser` and `prior` are as in Likelihood."""
+    total, p = regulariser.copy(), len(at.moment) - moments[0].q
+    for part, (rows, more) in zip(moments, prior or [(0.0, 0.0)] * len(moments), strict=True):
+        given = Conditional(at, part.known(p))
+        for piece in given.completed(part.expected(given).products + more, part.n + rows):
+            add_at(total, *piece)
+    return total / total[p, p]
+
+
+def by_regression(overlap: Floats, unrelated: Floats, side: Ints) -> Floats:
+    """The widest side as it is when `unrelated`, and the others by their regression on it in the `overlap`.
+
+    That is the maximum itself if no one lacks the widest side and the overlap is complete.
+    """
+    narrow = side != np.argmax(np.bincount(side))
+    rest, known = np.flatnonzero(narrow), np.r_[np.flatnonzero(~narrow), len(side) : len(overlap)]
+    seen = take(overlap, known, rest)
+    slopes = cho_solve((cholesky(take(overlap, known, known)), True), seen, check_finite=False)
+    start, between = unrelated.copy(), product(take(unrelated, known, known), slopes)
+    own = take(overlap, rest, rest) + slopes.T @ (between - seen)
+    start[np.ix_(known, rest)], start[np.ix_(rest, known)] = between, between.T
+    start[np.ix_(rest, rest)] = (own + own.T) / 2
+    return start
