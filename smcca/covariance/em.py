@@ -38,7 +38,7 @@ def maximise(
         products, n = np.asarray(sum(part.products for part in moments)), sum(part.n for part in moments)
         regularised = products if regulariser is None else products + regulariser
         return Fit(len(block), products / n, regularised / regularised[len(block), len(block)])
-    start = first_guess(moments, len(block), regulariser) if start is None else start
+    start = first_guess(moments, block, regulariser) if start is None else start
     return maximum_of(Likelihood(moments, block, tolerance, regulariser, prior), start, max_iter)
 
 
@@ -71,10 +71,15 @@ def unbounded_pair(moments: Sequence[Moments], block: Ints, spare: int = 0) -> t
     )
 
 
+def _tolerance(moments: Sequence[Moments]) -> float:
+    """In a large cohort, a fiftieth of a standard error is still under 0.0001 of a correlation."""
+    return _TOLERANCE * min(max(sum(part.n for part in moments) / 2_000, 1), 20)
+
+
 def block_em(moments: Sequence[Moments], block: Ints, max_iter: int = MAX_ITERATIONS) -> Estimate:
     """Maximum likelihood from each pattern's moments; regularised where too few rows leave it no maximum."""
     if not unbounded_pair(moments, block, spare=MIN_TOGETHER - 1):
-        return maximise(moments, block, max_iter=max_iter).estimate()
+        return maximise(moments, block, tolerance=_tolerance(moments), max_iter=max_iter).estimate()
     # The top is then almost flat in directions that no data informs, so the tolerance is for each entry.
     identity, tolerance = REGULARISING_ROWS * np.eye(len(block) + 1), _TOLERANCE * len(block)
     return maximise(moments, block, regulariser=identity, tolerance=tolerance, max_iter=max_iter).estimate()
@@ -95,8 +100,5 @@ def exact_em(data: Residuals, rng: np.random.Generator, *, max_iter: int = MAX_I
             f"{variables:,} variables but only {count_text(rows)} participants, so the likelihood has no "
             "maximum. Use missing='shrunk-em' or 'mean+em'."
         )
-    # In a large cohort, a fiftieth of a standard error is still under 0.0001 of a correlation.
-    fit = maximise(
-        moments, data.block, tolerance=_TOLERANCE * min(max(data.n / 2_000, 1), 20), max_iter=max_iter
-    )
+    fit = maximise(moments, data.block, tolerance=_tolerance(moments), max_iter=max_iter)
     return replace(fit.estimate(), likeliest=None if data.is_complete else fit)

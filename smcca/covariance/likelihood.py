@@ -18,9 +18,15 @@ from smcca.threads import thread_map
 
 # Where variables approach rows the likelihood has no maximum. This many imagined rows give it one.
 REGULARISING_ROWS = 10.0
+_ROWS_PER_AXIS = 3
 _MANY_CELLS = 300_000
 
 Prior = Sequence[tuple[float, Floats | float]]
+
+
+def rows_to_spare(overlap: float, p: int, q: int) -> bool:
+    """Whether the likeliest link is more than noise. If not, it says nothing of those who lack a side."""
+    return overlap >= _ROWS_PER_AXIS * p + q
 
 
 def is_rough(moments: Sequence[Moments], tolerance: float) -> bool:

@@ -20,12 +20,11 @@ from smcca.covariance.conditional import Conditional, Gaussian, given_design, jo
 from smcca.covariance.dense import add_at, cholesky, take
 from smcca.covariance.em import maximise, nothing_missing, unbounded_pair
 from smcca.covariance.estimate import Estimate, Fit
-from smcca.covariance.likelihood import REGULARISING_ROWS, Prior, is_rough
+from smcca.covariance.likelihood import REGULARISING_ROWS, Prior, is_rough, rows_to_spare
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
 from smcca.covariance.starts import by_regression, em_moment
 
 TOLERANCE = 0.05  # standard errors: the root mean square, over entries, of the last step
-_ROWS_PER_AXIS = 3
 _CAP = 20.0  # chosen on synthetic cohorts and NHANES splits other than those that the manual reports
 
 
@@ -81,11 +80,6 @@ def linking(moments: Sequence[Moments], side: Ints) -> list[Moments]:
 
 def _linking(moments: Sequence[Moments], side: Ints) -> list[int]:
     return [i for i, part in enumerate(moments) if side[part.columns[0]] != side[part.columns[-1]]]
-
-
-def rows_to_spare(overlap: float, p: int, q: int) -> bool:
-    """Whether the likeliest link is more than noise. If not, it says nothing of those who lack a side."""
-    return overlap >= _ROWS_PER_AXIS * p + q
 
 
 def unrelated_fit(moments: Sequence[Moments], block: Ints, side: Ints, max_iter: int = MAX_ITERATIONS) -> Fit:

@@ -1,6 +1,7 @@
 """Second moments for EM to start from."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import cho_solve
@@ -8,12 +9,16 @@ from scipy.linalg import cho_solve
 from smcca.arrays import Floats, Ints
 from smcca.covariance.conditional import Conditional, Gaussian
 from smcca.covariance.dense import add_at, cholesky, product, take
-from smcca.covariance.likelihood import Prior
+from smcca.covariance.likelihood import Prior, rows_to_spare
 from smcca.covariance.moments import Moments
 
 
-def first_guess(moments: Sequence[Moments], p: int, regulariser: Floats | None) -> Floats:
-    """The products with zero for all that is missing, rescaled to each variable's own variance."""
+def first_guess(moments: Sequence[Moments], block: Ints, regulariser: Floats | None) -> Floats:
+    """The products with zero for all that is missing, rescaled to each variable's own variance.
+
+    Where participants with every value are enough, but none to spare, they give the links between blocks.
+    """
+    p = len(block)
     size = p + moments[0].q
     total = np.zeros((size, size)) if regulariser is None else regulariser.copy()
     counts = np.full(size, total[p, p])
@@ -22,7 +27,18 @@ def first_guess(moments: Sequence[Moments], p: int, regulariser: Floats | None) 
         total[np.ix_(at, at)] += part.products
         counts[at] += part.n - part.gap_counts
     total.flat[:: size + 1] *= 1 + 1e-10
-    return total / np.sqrt(np.outer(counts, counts))
+    total /= np.sqrt(np.outer(counts, counts))
+    for part in moments:
+        if (
+            len(part.columns) == p
+            and not part.has_gaps
+            and size + 10 < part.n
+            and not rows_to_spare(part.n, p, part.q)
+        ):
+            with suppress(np.linalg.LinAlgError):  # a variable may be constant among them
+                cholesky(guess := by_regression(part.products / part.n, total, block))
+                return guess
+    return total
 
 
 def em_moment(
@@ -37,16 +53,16 @@ def em_moment(
     return total / total[p, p]
 
 
-def by_regression(overlap: Floats, unrelated: Floats, side: Ints) -> Floats:
-    """The widest side as it is when `unrelated`, and the others by their regression on it in the `overlap`.
+def by_regression(overlap: Floats, alone: Floats, part: Ints) -> Floats:
+    """The widest of the axes' parts as it is `alone`, and the others by their regression on it in `overlap`.
 
-    That is the maximum itself if no one lacks the widest side and the overlap is complete.
+    That is the maximum itself if no one lacks the widest part and the overlap is complete.
     """
-    narrow = side != np.argmax(np.bincount(side))
-    rest, known = np.flatnonzero(narrow), np.r_[np.flatnonzero(~narrow), len(side) : len(overlap)]
+    narrow = part != np.argmax(np.bincount(part))
+    rest, known = np.flatnonzero(narrow), np.r_[np.flatnonzero(~narrow), len(part) : len(overlap)]
     seen = take(overlap, known, rest)
     slopes = cho_solve((cholesky(take(overlap, known, known)), True), seen, check_finite=False)
-    start, between = unrelated.copy(), product(take(unrelated, known, known), slopes)
+    start, between = alone.copy(), product(take(alone, known, known), slopes)
     own = take(overlap, rest, rest) + slopes.T @ (between - seen)
     start[np.ix_(known, rest)], start[np.ix_(rest, known)] = between, between.T
     start[np.ix_(rest, rest)] = (own + own.T) / 2

@@ -19,8 +19,9 @@ from smcca.covariance.conditional import given_design
 from smcca.covariance.em import maximise
 from smcca.covariance.estimate import Estimate, Fit
 from smcca.covariance.filling import Filled, fill, side_moment
+from smcca.covariance.likelihood import rows_to_spare
 from smcca.covariance.moments import Moments, pattern_moments
-from smcca.covariance.shrunk import linked_fit, linking, rows_to_spare, unrelated_fit
+from smcca.covariance.shrunk import linked_fit, linking, unrelated_fit
 from smcca.display import count_text
 from smcca.errors import DataError
 from smcca.models.base import Model

@@ -1,9 +1,10 @@
 """The same analysis under other reasonable choices."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -108,15 +109,26 @@ class _SharedFolds:
         ]
 
     def run(self, model: Model, cohort: Aligned) -> _Result:
-        fitted, family, held_out = Fitted.of(model, cohort), cohort.families(), []
-        for ids in self.held:
+        family, reported = cohort.families(), self.reported.fitted
+
+        def whole() -> tuple[Fitted, Floats]:
+            fitted = Fitted.of(model, cohort)
+            same = _same_test(reported, fitted)
+            return fitted, (
+                self.reported if same else significance_of(fitted, self.n_resamples, self.seed)
+            ).p_values
+
+        def fold(ids: pd.Index) -> Floats:
             test = np.flatnonzero(cohort.ids.isin(ids))
-            held_out.append(
-                fitted.held_out(np.flatnonzero(~np.isin(family, family[test])), test).correlations
+            train = np.flatnonzero(~np.isin(family, family[test]))
+            part = replace(model, n_components=reported.n_modes).fit_cohort(
+                cohort.take(train), resampled=True
             )
-        same = _same_test(self.reported.fitted, fitted)
-        test_of = self.reported if same else significance_of(fitted, self.n_resamples, self.seed)
-        return _Result(fitted, test_of.p_values, np.mean(held_out, axis=0))
+            return HeldOut.of(part, cohort.take(test)).correlations
+
+        tasks: list[Callable[[], Any]] = [whole, *(partial(fold, ids) for ids in self.held)]
+        (fitted, p_values), *held_out = reported.refits(lambda task: task(), tasks)
+        return _Result(fitted, p_values, np.mean(held_out, axis=0))
 
 
 class _OneSplit:
