@@ -91,8 +91,8 @@ def growth(what: str) -> float:
 
 
 def shortfall(cells: float, rival: str) -> float:
-    """The peer's is over 8 cohorts, since with 500 rows one alone varies by 0.015."""
-    return np.mean([one_shortfall(cells, rival, seed) for seed in range(8 if rival == "peer" else 1)])
+    """The peer's is over 24 cohorts, since with 500 rows one alone varies by 0.015."""
+    return np.mean([one_shortfall(cells, rival, seed) for seed in range(24 if rival == "peer" else 1)])
 
 
 def one_shortfall(cells: float, rival: str, seed: int) -> float:

@@ -32,6 +32,7 @@ class Layout:
     bases: tuple[Floats | None, ...]  # by side, (p_s, r_s): variables = basis @ axes. None if they are alike
     wide: frozenset[int] = frozenset()  # the sides with a block on its principal components
     units: Floats | None = None  # (p,) the variables' SDs, for a model that works in their own units
+    signal: Floats | None = None  # (r,) the share of each axis's SD that is no noise of these very rows
 
     @classmethod
     def plain(cls, block: Ints, side: Ints, units: Floats | None = None) -> "Layout":

@@ -74,9 +74,9 @@ def _set_aside(data: Residuals, relations: list[tuple[int, Ints, Floats]]) -> Re
     for side in np.unique(data.side[[gone for gone, _, _ in relations]]):
         own = basis[layout.sides[side]][:, stay[data.side[stay] == side]]
         bases[side] = own if bases[side] is None else bases[side] @ own
-    return data.select(
-        stay, replace(layout, block=data.block[stay], side=data.side[stay], bases=tuple(bases))
-    )
+    signal = None if layout.signal is None else layout.signal[stay]
+    layout = replace(layout, block=data.block[stay], side=data.side[stay], bases=tuple(bases), signal=signal)
+    return data.select(stay, layout)
 
 
 def exact_relations(data: Residuals, design: Floats) -> Iterator[tuple[Ints, Floats]]:

@@ -6,6 +6,7 @@ components kept are all that the rows span, or all that `n_pcs` would keep.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -49,12 +50,18 @@ class Reduction:
         return found
 
 
+class _Components(NamedTuple):
+    values: Floats  # (rows, axes)
+    basis: Floats | None  # (variables, axes); None if the two are alike
+    signal: Floats  # (axes,) as in Layout
+
+
 def reduced(data: Residuals, plan: Mapping[int, int], fill: str | None) -> Residuals:
     """The data with each block of the plan filled, and on that many of its components."""
     layout = data.layout
     blocks = [slice(*np.searchsorted(data.block, [b, b + 1])) for b in range(data.block[-1] + 1)]
     parts = {b: _reduce(data, b, blocks[b], count, fill) for b, count in plan.items()}
-    widths = [parts[b][0].shape[1] if b in parts else s.stop - s.start for b, s in enumerate(blocks)]
+    widths = [parts[b].values.shape[1] if b in parts else s.stop - s.start for b, s in enumerate(blocks)]
     block = np.repeat(np.arange(len(blocks)), widths)
     block_side = data.side[[s.start for s in blocks]]
 
@@ -63,7 +70,7 @@ def reduced(data: Residuals, plan: Mapping[int, int], fill: str | None) -> Resid
         values, gaps = [], []
         for b in held:
             own = pattern.within(blocks[b])
-            values.append(parts[b][0][pattern.rows] if b in parts else own.values)
+            values.append(parts[b].values[pattern.rows] if b in parts else own.values)
             absent = ~data.present[pattern.rows, b, None]
             gaps.append(np.broadcast_to(absent, values[-1].shape) if b in parts else own.gaps)
         columns = np.flatnonzero(np.isin(block, held))
@@ -72,14 +79,15 @@ def reduced(data: Residuals, plan: Mapping[int, int], fill: str | None) -> Resid
     bases = [
         _side_basis(
             [
-                (parts[b][1] if b in parts else None, widths[b])
+                (parts[b].basis if b in parts else None, widths[b])
                 for b in np.flatnonzero(block_side == s).tolist()
             ]
         )
         for s in range(len(layout.bases))
     ]
     wide = frozenset(s for s, basis in enumerate(bases) if basis is not None)
-    layout = Layout(block, block_side[block], layout.variable_side, tuple(bases), wide, layout.units)
+    signal = np.concatenate([parts[b].signal if b in parts else np.ones(w) for b, w in enumerate(widths)])
+    layout = Layout(block, block_side[block], layout.variable_side, tuple(bases), wide, layout.units, signal)
     return replace(data, patterns=tuple(map(narrow, data.patterns)), layout=layout)
 
 
@@ -90,10 +98,8 @@ def _side_basis(blocks: Sequence[tuple[Floats | None, int]]) -> Floats | None:
     return bases[0] if len(bases) == 1 else block_diag(*bases)
 
 
-def _reduce(
-    data: Residuals, block: int, where: slice, count: int, fill: str | None
-) -> tuple[Floats, Floats | None]:
-    """One block's (cohort, axes) values, and its (variables, axes) basis unless the two are alike."""
+def _reduce(data: Residuals, block: int, where: slice, count: int, fill: str | None) -> _Components:
+    """One block's components, for the whole cohort."""
     rows, table, gaps = _table(data, block, where)
     n, p = table.shape
     by_row = np.ones((n, 1)) if data.weights is None else np.sqrt(data.weights[rows, None])
@@ -102,17 +108,18 @@ def _reduce(
     if data.weights is not None or units is not None:
         table = table * by_row * by_column
     gappy = fill == "low-rank" and gaps is not None
-    basis: Floats | None
     if count < min(n, p) and (gappy or min(n, p) > _EXACT_UP_TO):
-        axes, basis = _iterated(table.astype(np.float32), gaps if gappy else None, count)
+        axes, basis, signal = _iterated(table.astype(np.float32), gaps if gappy else None, count)
     else:
         if gappy and gaps is not None:
             _iterated(filled := table.astype(np.float32), gaps, 1)
             table = np.where(gaps, filled, table)
-        axes, basis = (table / by_column, None) if count == p < n else _exact(table, count)
+        axes, basis, signal = (
+            (table / by_column, None, np.ones(p)) if count == p < n else _exact(table, count)
+        )
     out = np.zeros((len(data.present), axes.shape[1]))
     out[rows] = axes / by_row
-    return out, basis if basis is None or units is None else basis / by_column[:, None]
+    return _Components(out, basis if basis is None or units is None else basis / by_column[:, None], signal)
 
 
 def _table(data: Residuals, block: int, where: slice) -> tuple[Ints, Floats, Bools | None]:
@@ -126,19 +133,29 @@ def _table(data: Residuals, block: int, where: slice) -> tuple[Ints, Floats, Boo
     return rows, table, gaps if gaps.any() else None
 
 
-def _exact(table: Floats, count: int) -> tuple[Floats, Floats]:
+def _exact(table: Floats, count: int) -> _Components:
     """The leading components and their directions, from the smaller Gram matrix."""
     tall = len(table) > table.shape[1]
-    squares, vectors = leading_eigenpairs(table.T @ table if tall else table @ table.T, count)
+    gram = table.T @ table if tall else table @ table.T
+    squares, vectors = leading_eigenpairs(gram, count)
     real = squares > NULL_VARIANCE * squares[0]
     lengths, vectors = np.sqrt(squares[real]), vectors[:, real]
-    return (table @ vectors, vectors) if tall else (vectors * lengths, ((vectors / lengths).T @ table).T)
+    signal, rank = np.zeros(len(lengths)), min(_rank(1, *table.shape), len(lengths), len(gram) // 2 + 1)
+    signal[:rank] = _shrinkage(squares[:rank], gram.trace(), *table.shape)
+    if tall:
+        return _Components(table @ vectors, vectors, signal)
+    return _Components(vectors * lengths, ((vectors / lengths).T @ table).T, signal)
 
 
-def _iterated(table: np.ndarray, gaps: Bools | None, count: int) -> tuple[Floats, Floats]:
+def _rank(count: int, n: int, p: int) -> int:
+    """Of the low-rank fit, where this many components are wanted."""
+    return min(max(count, min(_LEAST_RANK, min(n, p) // 3)) + _SPARE_RANK, n, p)
+
+
+def _iterated(table: np.ndarray, gaps: Bools | None, count: int) -> _Components:
     """Leading components by subspace iteration. Each pass refills the gaps of `table` from the shrunk fit."""
     n, p = table.shape
-    rank = min(max(count, min(_LEAST_RANK, min(n, p) // 3)) + _SPARE_RANK, n, p)
+    rank = _rank(count, n, p)
     total = float(sum(np.vdot(table[c], table[c]) for c in cell_chunks(n, p)))
     observed = 1.0 if gaps is None else 1 - np.count_nonzero(gaps) / gaps.size
     left = np.random.default_rng(0).standard_normal((n, rank), dtype=np.float32)
@@ -160,9 +177,9 @@ def _iterated(table: np.ndarray, gaps: Bools | None, count: int) -> tuple[Floats
             left = table @ right
     right = right[:, : min(count, np.count_nonzero(squares > 1e-6 * squares[0]))].astype(float)
     basis = right @ np.linalg.inv(np.linalg.cholesky(right.T @ right)).T
-    # Refilling restored each component only by its shrinkage. A new participant's are restored in full.
-    restored = observed + (1 - observed) * _shrinkage(squares, total, n, p)[: basis.shape[1]]
-    return table @ basis.astype(np.float32) / restored.astype(float), basis
+    # Refilling restored each component only by its signal. Weights are for participants with no gaps.
+    signal = _shrinkage(squares, total, n, p)[: basis.shape[1]].astype(float)
+    return _Components(table @ basis.astype(np.float32) / (observed + (1 - observed) * signal), basis, signal)
 
 
 def _gram(rows: np.ndarray) -> Floats:

@@ -42,9 +42,8 @@ class Scorer:
         factors: list[Floats | None] = []
         for side, (basis, axes) in enumerate(zip(layout.bases, layout.sides, strict=True)):
             own = estimate.for_weights[axes, axes]
-            if basis is not None and side in layout.wide:
-                variances, vectors = leading_eigenpairs(own, min(_MOST_FACTORS, len(own), n // 10 + 1))
-                factors.append(basis @ (vectors * np.sqrt(np.maximum(variances, 0))))
+            if basis is not None and layout.signal is not None and side in layout.wide:
+                factors.append(_factors(own, basis, layout.signal[axes], min(_MOST_FACTORS, n // 10 + 1)))
                 moments.append(None)
             else:
                 factors.append(None)
@@ -109,6 +108,14 @@ def regularised_moment(covariance: Floats, n: int) -> Floats:
     moment = np.eye(len(covariance) + 1)
     moment[:-1, :-1] = (n * covariance + REGULARISING_ROWS * moment[:-1, :-1]) / (n + REGULARISING_ROWS)
     return moment
+
+
+def _factors(covariance: Floats, basis: Floats, signal: Floats, most: int) -> Floats:
+    """Loadings that hold for new participants: components that are noise would only add it to their gaps."""
+    used = np.union1d(np.flatnonzero(signal), [0])
+    shrunk = covariance[np.ix_(used, used)] * np.outer(signal[used], signal[used])
+    variances, vectors = leading_eigenpairs(shrunk, min(most, len(used)))
+    return basis[:, used] @ (vectors * np.sqrt(np.maximum(variances, 0)))
 
 
 def _by_factors(data: Residuals, factors: Floats, projection: Floats) -> Filled:

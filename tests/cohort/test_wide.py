@@ -111,3 +111,15 @@ def test_those_who_lack_the_other_side_do_not_dilute_a_wide_link():
     y[:50] = np.nan
     model = smcca.PLS(1).fit(x, y, confounds)
     assert model.correlations_[0] == pytest.approx(model.score(x, y, confounds), abs=1e-6)
+
+
+@pytest.mark.parametrize("cells", [0, 0.2])
+def test_components_that_are_noise_fill_no_gap_of_a_new_participant(cells):
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((400, 600)), rng.standard_normal((400, 3))
+    x[:200][rng.random((200, 600)) < cells] = np.nan
+    model = smcca.CCA(1, n_pcs=(20, None)).fit(x[:200], y[:200])
+    gaps = rng.random((200, 600)) < 0.4
+    at_the_mean = model.transform(np.where(gaps, np.nanmean(x[:200], axis=0), x[200:]))
+    difference = np.asarray(model.transform(np.where(gaps, np.nan, x[200:])) - at_the_mean)
+    assert difference.std() < 0.1 * np.asarray(at_the_mean).std()
