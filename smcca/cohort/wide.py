@@ -140,7 +140,7 @@ def _exact(table: Floats, count: int) -> _Components:
     squares, vectors = leading_eigenpairs(gram, count)
     real = squares > NULL_VARIANCE * squares[0]
     lengths, vectors = np.sqrt(squares[real]), vectors[:, real]
-    signal, rank = np.zeros(len(lengths)), min(_rank(1, *table.shape), len(lengths), len(gram) // 2 + 1)
+    signal, rank = np.zeros(len(lengths)), min(_rank(1, *table.shape), len(lengths))
     signal[:rank] = _shrinkage(squares[:rank], gram.trace(), *table.shape)
     if tall:
         return _Components(table @ vectors, vectors, signal)
@@ -187,10 +187,14 @@ def _gram(rows: np.ndarray) -> Floats:
 
 
 def _shrinkage(squares: np.ndarray, total: float, n: int, p: int) -> Floats:
-    """What share of each singular value to keep (Gavish and Donoho 2017), given what the fit leaves."""
-    rank, aspect = len(squares), min(n, p) / max(n, p)
-    noise = max(total - squares.sum(), 1e-6 * total) / max((n - rank) * (p - rank), 1)
-    ratio = np.maximum(squares / (noise * max(n, p)), (1 + aspect**0.5) ** 2)
+    """What share of each singular value to keep (Gavish and Donoho 2017).
+
+    The noise is what is left by the leading components that stand clear of what those before them leave.
+    """
+    aspect, before = min(n, p) / max(n, p), np.arange(len(squares))
+    left = np.maximum(total - np.cumsum(squares, dtype=float) + squares, 1e-6 * total)
+    noise, edge = left / ((n - before) * (p - before)) * max(n, p), (1 + aspect**0.5) ** 2
+    ratio = np.maximum(squares / noise[np.argmin(np.r_[(squares > edge * noise)[:-1], False])], edge)
     return np.sqrt(np.maximum((ratio - aspect - 1) ** 2 - 4 * aspect, 0)) / ratio
 
 
