@@ -1,14 +1,15 @@
 """From stored cells to numbers or text, however they were spelled."""
 
 import string
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.ids import canonical_ids
@@ -19,15 +20,28 @@ _MISSING = pa.array(
     ["", ".", "na", "n/a", "n.a.", "nan", "null", "#n/a", "#null!", "<na>"]
     + [f".{letter}" for letter in string.ascii_lowercase]
 )
-_USUALLY_MISSING = pa.array(["", "NA", ".", "n/a", "N/A"])
-YES_OR_NO = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_YES_OR_NO = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _GAPS = " '\u2019\u00a0\u202f"  # besides the other mark, these may group thousands
 _OTHER_MARK = {".": ",", ",": "."}
+_TEXT = (pa.string(), pa.large_string())
 
 
-def _number_pattern(mark: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{_OTHER_MARK[mark]}{_GAPS}]\d{{3}})+)"
-    return rf"^[+\-\x{{2212}}]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
+def plain(name: str) -> str:
+    """A name without the case, padding and Unicode form that differ between a file and what people type."""
+    return " ".join((name if name.isascii() else unicodedata.normalize("NFKC", name)).split()).casefold()
+
+
+def as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def meaning(text: str, mark: str = ".") -> str:
+    """One spelling for the ways of typing a value: 1.0 and yes are 1, and "Male." is "male"."""
+    number = _YES_OR_NO.get(word := plain(text), as_number(word.replace(mark, ".")))
+    return word.removesuffix(".") if number is None else f"{number:.17g}".removesuffix(".0")
 
 
 @dataclass(frozen=True)
@@ -39,16 +53,14 @@ class Column:
     cells: pa.Array
     rows: Ints
     mark: str = "."
-    plain_numbers: Floats | None = None  # from `cast`, for one call of `parse`, whose caller may alter them
 
     def place(self, i: int) -> str:
         return f"{self.file}, column {self.name!r}, row {self.rows[i]}"
 
     def take(self, at: Ints) -> "Column":
         """These cells, and an empty one for each -1."""
-        return replace(
-            self, plain_numbers=None, cells=self.cells.take(pa.array(at, mask=at < 0)), rows=self.rows[at]
-        )
+        rows = self.rows[at] if len(self.rows) else at
+        return replace(self, cells=self.cells.take(pa.array(at, mask=at < 0)), rows=rows)
 
     def strings(self) -> pa.Array:
         """The cells without padding, and null where missing. A list is written as a|b."""
@@ -63,14 +75,15 @@ class Column:
             ) from None
         return pc.if_else(pc.is_in(pc.ascii_lower(text), _MISSING), None, text)
 
-    def text(self) -> NDArray[np.object_]:
+    def text(self) -> np.ndarray:
         return self.strings().to_numpy(zero_copy_only=False)
 
     def identifiers(self) -> pd.Index:
         """The cells as IDs of participants, families or sites, in one spelling. A missing one is ""."""
         if pa.types.is_floating(self.cells.type):  # as text, Arrow would write a long one as 1.2e+10
             return canonical_ids(pd.Index(np.asarray(self.cells, dtype=float)))
-        return canonical_ids(pd.Index(self.text()))
+        ids = pd.Index(self.strings().fill_null("").to_pandas(), dtype=str)
+        return canonical_ids(ids) if ids.str.contains(r"\.0|e\+").any() else ids  # 17.0, or R's 1e+05
 
     def spellings(self) -> pd.Categorical:
         """The same as `identifiers`, but each distinct cell is spelled once."""
@@ -91,27 +104,42 @@ class Column:
         given = pc.not_equal(answers, "")
         return np.asarray(pc.list_parent_indices(lists).filter(given)), answers.filter(given)
 
-    def cast(self) -> "Column":
-        """With the slow part of `parse` done, which any thread may do."""
-        return replace(self, plain_numbers=_without_parsing(self.cells, self.mark))
-
     def parse(self) -> tuple[Floats, dict[str, Ints]]:
         """The finite numbers, with NaN elsewhere; and where each other spelling stands, but blanks."""
-        values = _without_parsing(self.cells, self.mark) if self.plain_numbers is None else self.plain_numbers
-        if values is not None and not np.isinf(values).any():
-            return values, {}
+        is_text, cells = self.cells.type in _TEXT, self.cells
+        if is_text and self.mark == ",":  # swapped, so that a point, which groups thousands, fails the cast
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+        if is_text or (pa.types.is_primitive(cells.type) and not pa.types.is_temporal(cells.type)):
+            with suppress(pa.ArrowInvalid):  # most columns hold nothing but plain numbers
+                values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=True)
+                if not np.isinf(values).any():
+                    return values, {}
         encoded = self.strings().dictionary_encode(null_encoding="encode")
         text, which = encoded.dictionary, np.asarray(encoded.indices)  # each spelling is parsed once
-        mark = self.mark if _is_text(self.cells) else "."
-        digits = pc.if_else(pc.match_substring_regex(text, _number_pattern(mark)), text, None)
+        mark = self.mark if is_text else "."
+        digits = pc.if_else(_is_number(text, mark), text, None)
         digits = pc.replace_substring_regex(digits, f"[{_OTHER_MARK[mark]}{_GAPS}]", "")
         digits = pc.replace_substring(pc.replace_substring(digits, mark, "."), "\u2212", "-")
         values = np.array(digits.cast(pa.float64()))
         others = np.flatnonzero(~np.isfinite(values) & np.asarray(text.is_valid()))
-        values[others] = [YES_OR_NO.get(word.lower(), np.nan) for word in text.take(others).to_pylist()]
+        values[others] = [_YES_OR_NO.get(word.lower(), np.nan) for word in text.take(others).to_pylist()]
         stray = np.flatnonzero(np.isin(which, others[np.isnan(values[others])]))
         found = pd.Series(stray).groupby(which[stray], sort=False).indices
         return values[which], {text[k].as_py(): stray[at] for k, at in found.items()}
+
+
+def stack(columns: Sequence[Column]) -> Column:
+    """Columns end to end. If they are stored unalike, it is as text in which numbers have decimal points."""
+    alike = len({(column.cells.type, column.mark) for column in columns}) == 1
+    cells = pa.concat_arrays([column.cells if alike else _with_points(column) for column in columns])
+    file, rows = " or ".join(dict.fromkeys(c.file for c in columns)), [column.rows for column in columns]
+    return Column(file, columns[0].name, cells, np.concatenate(rows), columns[0].mark if alike else ".")
+
+
+def _with_points(column: Column) -> pa.Array:
+    if column.mark == ".":
+        return column.strings()
+    return pc.coalesce(pa.array(column.parse()[0], from_pandas=True).cast(pa.string()), column.strings())
 
 
 def equal_as_stored(values: Floats, number: float) -> Bools:
@@ -120,54 +148,37 @@ def equal_as_stored(values: Floats, number: float) -> Bools:
         return (values == number) | (values == float(np.float32(number)))
 
 
-def _is_text(cells: pa.Array) -> bool:
-    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
-
-
-def _without_parsing(cells: pa.Array, mark: str) -> Floats | None:
-    """The numbers, if they are stored as such or written in the plainest way."""
-    if _is_text(cells):
-        cells = pc.if_else(pc.is_in(cells, _USUALLY_MISSING), None, cells)
-        if mark == ",":  # swapped, so that a point, which groups thousands, fails the cast
-            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-    elif not pa.types.is_primitive(cells.type) or pa.types.is_temporal(cells.type):
-        return None
-    try:
-        return np.array(cells.cast(pa.float64(), safe=False))
-    except pa.ArrowInvalid:
-        return None
-
-
 def decimal_mark(columns: Iterable[Column], semicolons: bool) -> str:
     """The decimal mark of one file, from the cells that are numbers under only one of the two."""
-    columns = [column for column in columns if _is_text(column.cells)]
-    if not semicolons and not any(_has(column.cells, ",") for column in columns):
+    columns = [column for column in columns if column.cells.type in _TEXT]
+    if not semicolons and not any(_has(column, ",") for column in columns):
         return "."
-    proofs: dict[str, str] = {}
-    doubt = ""
-    for column in columns:
-        if not any(_has(column.cells, mark) for mark in ".," if mark not in proofs):
-            continue
+    proofs, doubt = {".": "", ",": ""}, ""
+    for column in (c for c in columns if any(_has(c, mark) for mark in proofs if not proofs[mark])):
         text = pc.utf8_trim_whitespace(column.cells)
-        fits = {mark: pc.match_substring_regex(text, _number_pattern(mark)) for mark in ".,"}
-        for mark in fits.keys() - proofs.keys():
-            if example := _first(column, pc.and_not(fits[mark], fits[_OTHER_MARK[mark]])):
-                proofs[mark] = example
+        fits = {mark: _is_number(text, mark) for mark in proofs}
+        for mark, other in _OTHER_MARK.items():
+            proofs[mark] = proofs[mark] or _first(column, pc.and_not(fits[mark], fits[other]))
         marked = pc.match_substring_regex(text, "[.,]" if semicolons else ",")
         doubt = doubt or _first(column, pc.and_(pc.and_(*fits.values()), marked))
-    if len(proofs) == 2:
+    if all(proofs.values()):
         raise DataError(f"Decimal marks are mixed: {proofs['.']}, but {proofs[',']}. Use one throughout.")
-    if doubt and not proofs:
+    if doubt and not any(proofs.values()):
         raise DataError(
             f"{doubt}, in which the mark could be decimal or could group thousands. "
             'Set `decimal: ","` or `decimal: "."` for this file.'
         )
-    return next(iter(proofs), ".")
+    return "," if proofs[","] else "."
 
 
-def _has(cells: pa.Array, mark: str) -> bool:
-    data = cells.buffers()[2]
-    return data is not None and mark.encode() in data.to_pybytes()
+def _is_number(text: pa.Array, mark: str) -> pa.Array:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{_OTHER_MARK[mark]}{_GAPS}]\d{{3}})+)"
+    pattern = rf"^[+\-\x{{2212}}]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?$"
+    return pc.match_substring_regex(text, pattern)
+
+
+def _has(column: Column, mark: str) -> bool:
+    return mark.encode() in bytes(column.cells.buffers()[2] or b"")
 
 
 def _first(column: Column, chosen: pa.Array) -> str:

@@ -1,134 +1,189 @@
-"""Delimited text: CSV, TSV and space-separated files, plain or compressed."""
+"""Delimited text: CSV, TSV and space-separated files, plain or compressed. pyarrow splits the rows."""
 
 import csv
 import io
 import re
-from collections import ChainMap
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
-from itertools import islice
+from copy import copy
+from functools import partial
+from itertools import accumulate, islice
 from pathlib import Path
 from statistics import mode
-from threading import Lock
 
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
-from smcca.arrays import Ints
-from smcca.data.source import Cells, Source, check_size, find_header, header_of, names_key
+from smcca.data.source import TALL, Cells, Source, check_size, find_header, header_of, names_key
 from smcca.errors import DataError
 from smcca.limits import LIMITS
 from smcca.threads import thread_map
 from smcca.words import counted
 
 COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_DELIMITERS = "\t;|, "  # on a tie the first wins: a comma or a space is the likeliest to be part of a value
+DELIMITERS = "\t;|, "  # on a tie the first wins: a comma or a space is the likeliest to be part of a value
+_BLANKS = ["", "NA", ".", "n/a", "N/A"]  # the usual spellings of a missing number; `Column` knows the others
 _SAMPLE_BYTES = 2**22
-_SAMPLE_ROWS = 100
-_WIDE_ROW = 20_000  # characters: a few such rows show the layout
-_CHUNK_BYTES = 2**24
-_CHUNK_BYTES_PER_COLUMN = 2**13  # each chunk costs an array for each column that is read
-_CHUNKS_AT_ONCE = 16
+_BLOCK_BYTES = 2**24  # smaller blocks are slower, and larger ones take more memory
+_BLOCK_BYTES_PER_COLUMN = 2**13  # each block costs an array for each column that is read
 _LINES_IN_A_CELL = 200
 _COMPRESSION_RATIO = 20  # generous: it only decides whether rows are counted before they are read
-
-# A chunk's cells, their rows' numbers in it, its count of rows, and its first faulty row with the reason.
-_Parsed = tuple[pa.Table, Ints, int, tuple[int, str] | None]
-
-
-@dataclass(frozen=True)
-class _Layout:
-    path: Path
-    encoding: str
-    delimiter: str  # a space stands for any run of spaces and tabs
-    escaped: bool  # R writes a quotation mark within quotes as \"
-    skip: int  # lines down to and including the header
-    width: int  # fields in a data row, which may end in separators
-    row_bytes: float
-
-
-def open_delimited(path: Path, keys: Collection[str], encoding: str | None) -> Source:
-    """Work out a text file's layout from its first rows. `keys` are names that its header may hold."""
-    encoding, sample = _sample(path, encoding)
-    lines = _first_lines(sample)
-    escaped = bool(re.search(r'\\"[^\t;|,\r\n]', sample))
-    splits = {delimiter: _split(lines, delimiter, escaped) for delimiter in _DELIMITERS}
-    delimiter = max(splits, key=lambda each: _fit(list(splits[each].values()), keys))
-    rows = list(splits[delimiter].values())
-    if not any(cell.strip() for row in rows for cell in row):
-        raise DataError(f"{path.name} holds no table. Export it again.")
-    header, above = header_of(rows, keys)
-    skip = list(splits[delimiter])[above - 1]
-    body = [row for row in rows[above:] if any(cell.strip() for cell in row)]
-    while not header[-1]:
-        header.pop()
-    width = max(mode(map(len, [*body, rows[above - 1]])), len(header))
-    first_cells_are_names = not names_key(header, keys) or all(line[0] == '"' for line in lines[skip:])
-    if width == len(header) + 1 and first_cells_are_names and any(row[-1].strip() for row in body):
-        header.insert(0, "")  # R's write.table leaves the row names out of the header
-    layout = _Layout(
-        path, encoding, delimiter, escaped, skip, width, len(sample) / max(sample.count("\n"), 1)
-    )
-    header += [""] * (width - len(header))
-    return Source(path.name, header, partial(_read, layout), delimiter=delimiter, typed=False)
+_OPEN_QUOTE = ": a quotation mark is opened and runs on into the next rows. Remove it, or export again."
 
 
 def open_bytes(path: Path) -> pa.NativeFile:
     return pa.input_stream(path, COMPRESSION.get(path.suffix.lower()))
 
 
-def read_words(path: Path) -> list[str]:
-    """The lines of a list such as a withdrawal list, less quotes, padding and separators at the end."""
-    encoding, _ = _sample(path, None)
-    with _utf8(path, encoding) as stream:
-        lines = stream.read().decode("utf-8-sig", errors="replace").splitlines()
-    return [word for line in lines if (word := line.strip(_DELIMITERS + '"'))]
-
-
-def _sample(path: Path, encoding: str | None) -> tuple[str, str]:
-    """The file's encoding, and its first lines."""
-    with open_bytes(path) as stream:
-        start = more = stream.read(_SAMPLE_BYTES)
-        while len(more) == _SAMPLE_BYTES and start.count(b"\n") < 3 and len(start) < 16 * _SAMPLE_BYTES:
-            start += (more := stream.read(_SAMPLE_BYTES))
-    if len(more) == _SAMPLE_BYTES:  # end at a line end, on a whole character in UTF-8 and in UTF-16
-        start = start[: (max(start.rfind(b"\n"), start.rfind(b"\r")) + 1) // 2 * 2]
-    match = charset_normalizer.from_bytes(
-        start,
+def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """The text, and its encoding."""
+    matches = charset_normalizer.from_bytes(
+        content,
         cp_isolation=[encoding] if encoding else ["utf_8", "utf_16", "cp1252"],
         threshold=np.inf,  # a table of numbers does not read like prose
         preemptive_behaviour=False,
         enable_fallback=False,
-    ).best()
-    if match is None or "\0" in str(match):
-        raise DataError(_undecodable(path))
-    return match.encoding, str(match)
-
-
-def _undecodable(path: Path) -> str:
-    return (
-        f"{path.name} could not be read as text. Save it as CSV in UTF-8, or name its encoding in the "
-        "params file, such as `encoding: cp1252`."
     )
+    match = min(
+        matches, key=lambda each: each.encoding != "utf_8", default=None
+    )  # valid UTF-8 is no accident
+    if match is None or "\0" in str(match):
+        raise UnicodeError
+    return str(match), match.encoding
 
 
-def _first_lines(sample: str) -> list[str]:
-    lines = [line.rstrip(" \r\n") + "\n" for line in islice(io.StringIO(sample, newline=""), _SAMPLE_ROWS)]
-    wide = [i for i, line in enumerate(lines) if len(line) > _WIDE_ROW]
-    return lines[: wide[3]] if len(wide) > 3 else lines
+class Delimited:
+    """A text file, and the layout that its first rows show. `keys` are names that its header may hold."""
+
+    def __init__(self, path: Path, keys: Collection[str], encoding: str | None) -> None:
+        self.path, (sample, self.encoding) = path, _sample(path, encoding)
+        text = io.StringIO(sample, newline="")
+        lines = [line.rstrip(" \r\n") + "\n" for line in [*text.readlines(2**16), *islice(text, 3)][:100]]
+        self.escape = "\\" if re.search(r'\\"[^\t;|,\r\n]', sample) else None  # R writes \" within quotes
+        splits = {delimiter: _first_rows(lines, delimiter, self.escape) for delimiter in DELIMITERS}
+        self.delimiter = max(splits, key=lambda each: _fit(list(splits[each].values()), keys))
+        rows = list(splits[self.delimiter].values())
+        if not any(cell.strip() for row in rows for cell in row):
+            raise DataError(f"{path.name} holds no table. Export it again.")
+
+        header, above = header_of(rows, keys)
+        self.skip = list(splits[self.delimiter])[above - 1]  # lines down to and including the header
+        body = [row for row in rows[above:] if any(cell.strip() for cell in row)]
+        while not header[-1]:
+            header.pop()
+        self.width = max(mode(map(len, [*body, rows[above - 1]])), len(header))  # rows may end in separators
+        has_row_names = not names_key(header, keys) or all(line[0] == '"' for line in lines[self.skip :])
+        if self.width == len(header) + 1 and has_row_names and any(row[-1].strip() for row in body):
+            header.insert(0, "")  # R's write.table leaves them out of the header
+        header += [""] * (self.width - len(header))
+
+        size = path.stat().st_size * (_COMPRESSION_RATIO if path.suffix.lower() in COMPRESSION else 1)
+        self.most_lines = 2 * size * sample.count("\n") / len(sample)
+        self.source = Source(path.name, header, self._read, delimiter=self.delimiter, typed=False)
+
+    def _read(self, positions: list[int]) -> Cells:
+        """pyarrow is handed a block at a time, so that memory is bounded and a faulty row has a number."""
+        if self.most_lines > min(LIMITS["participants"][0], LIMITS["cells"][0] / len(positions)):
+            for n_lines in accumulate(_count(block, b"\n") for block in self._blocks(_BLOCK_BYTES)):
+                check_size(n_lines, len(positions))  # counted first, so that a refusal allocates nothing
+        types = {str(j): pa.string() for j in positions}
+        convert = ConvertOptions(
+            include_columns=list(types), column_types=types, null_values=_BLANKS, strings_can_be_null=True
+        )
+        names = [name if name in types else "" for name in map(str, range(self.width))]
+        read = ReadOptions(use_threads=False, block_size=2**31 - 1, column_names=names)
+        size = min(max(_BLOCK_BYTES, _BLOCK_BYTES_PER_COLUMN * len(positions)), 2**29)
+        tables, rows, seen = [], [], self.skip
+        for table, skipped, faults in thread_map(partial(self._split, read, convert), self._blocks(size)):
+            if faults:
+                raise DataError(f"{self.path.name}, row {seen + min(faults)}{faults[min(faults)]}")
+            tables.append(table)
+            rows.append(seen + np.setdiff1d(np.arange(table.num_rows + len(skipped)) + 1, skipped))
+            seen += table.num_rows + len(skipped)
+            check_size(seen - self.skip, len(positions))
+        pieces = dict(enumerate(pa.concat_tables(tables).columns))
+        del tables, table  # so that each column's pieces are freed as they are joined
+        pa.default_memory_pool().release_unused()
+        columns = thread_map(lambda k: pieces.pop(k).combine_chunks(), range(len(pieces)), seen > TALL)
+        return list(columns), np.concatenate(rows)
+
+    def _blocks(self, size: int) -> Iterator[bytes]:
+        """The text under the header, as UTF-8, cut at line ends that are not within quotes."""
+        utf8 = pa.transcoding_input_stream(open_bytes(self.path), self.encoding, "utf-8")
+        with io.BufferedReader(utf8) as stream:
+            block = stream.read(size) + b"".join(stream.readline() for _ in range(self.skip))
+            block = b"".join(re.split(rb"\r\n?|\n", block, maxsplit=self.skip)[self.skip :])
+            block = block or stream.read(size) or b"\n"
+            while block:
+                pieces, quotes = [block], _count(block, b'"')
+                while len(pieces) <= _LINES_IN_A_CELL and (quotes % 2 or not pieces[-1].endswith(b"\n")):
+                    pieces.append(stream.readline() or b"\n")
+                    quotes += pieces[-1].count(b'"')
+                yield b"".join(pieces)
+                block = stream.read(size)
+
+    def _split(self, read: ReadOptions, convert: ConvertOptions, block: bytes) -> tuple[pa.Table, list, dict]:
+        """A block's cells as text; its rows that have too few or too many fields; and its faults, by row."""
+        block = _single_spaced(block) if self.delimiter == " " else block
+        misfits: list[InvalidRow] = []
+
+        def skip(row: InvalidRow) -> str:
+            misfits.append(row)
+            return "skip"
+
+        parse = ParseOptions(delimiter=self.delimiter, escape_char=self.escape, invalid_row_handler=skip)
+        parse.newlines_in_values, parse.ignore_empty_lines = True, False
+        try:
+            table = read_csv(pa.py_buffer(block), read, parse, convert)
+            skipped = [row.number for row in misfits]
+            if b'"' in block and table.num_rows + len(skipped) != _count(block, b"\n"):
+                # Some row spans lines. Ask for a field too many, to see the text of every row.
+                wider = copy(read)
+                wider.column_names += [""]
+                read_csv(pa.py_buffer(block), wider, parse, convert)
+        except pa.ArrowInvalid:
+            raise UnicodeError from None
+        return table, skipped, {row.number: fault for row in misfits if (fault := self._fault(row))}
+
+    def _fault(self, row: InvalidRow) -> str:
+        """What is wrong with a row, if anything. A blank one is no fault."""
+        lines, fields = row.text.rstrip("\r\n").splitlines(), row.actual_columns
+        if len(lines) > 1:
+            mark = re.escape(self.delimiter)
+            unquoted = (re.sub(f'(?<![^{mark}])"[^"]*"(?![^{mark}])', "", line) for line in lines if line)
+            whole_rows = sum(line.count(self.delimiter) >= self.width - 1 for line in unquoted)
+            return _OPEN_QUOTE if whole_rows > 1 or fields != self.width else ""
+        if fields == self.width or not row.text.strip(' \t\r\n\x1a"' + self.delimiter):
+            return ""
+        cause = (
+            "Remove any notes below the table, and check that the file was not cut short"
+            if fields < self.width
+            else "Remove any stray separator, and put quotes round values that hold one"
+        )
+        found = counted(fields, "field")
+        return f", has {found}, where {self.width:,} are expected, so its cells may have shifted. {cause}."
 
 
-def _split(lines: list[str], delimiter: str, escaped: bool) -> dict[int, list[str]]:
+def _sample(path: Path, encoding: str | None) -> tuple[str, str]:
+    """The file's first lines, and its encoding."""
+    with io.BufferedReader(open_bytes(path)) as stream:
+        start = stream.read(_SAMPLE_BYTES) + b"".join(stream.readline(_BLOCK_BYTES) for _ in range(3))
+    return decode(start.removesuffix(b"\n") if len(start) % 2 else start, encoding)  # whole, in UTF-16 too
+
+
+def _count(text: bytes, byte: bytes) -> int:
+    """Several times as fast as `text.count`, in pieces that fit in cache."""
+    pieces = np.array_split(np.frombuffer(text, np.uint8), len(text) // 2**18 + 1) if byte in text else []
+    return sum(int(np.count_nonzero(piece == ord(byte))) for piece in pieces)
+
+
+def _first_rows(lines: list[str], delimiter: str, escape: str | None) -> dict[int, list[str]]:
     """The first rows, by the number of the line on which each ends. They serve only to find the layout."""
     if delimiter == " ":
         lines = [_single_spaced(line.encode()).decode() for line in lines]
-    reader = csv.reader(
-        lines, delimiter=delimiter, skipinitialspace=True, escapechar="\\" if escaped else None
-    )
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, escapechar=escape)
     rows: dict[int, list[str]] = {}
     with suppress(csv.Error):  # a field of over 128 kB: a wide row under the wrong delimiter
         rows.update((reader.line_num, row) for row in reader)
@@ -136,6 +191,7 @@ def _split(lines: list[str], delimiter: str, escaped: bool) -> dict[int, list[st
 
 
 def _single_spaced(text: bytes) -> bytes:
+    """As a delimiter, a space stands for any run of spaces and tabs."""
     return b"".join(b" ".join(line.split()) + b"\n" for line in text.splitlines())
 
 
@@ -146,124 +202,3 @@ def _fit(rows: list[list[str]], keys: Collection[str]) -> tuple[bool, bool, floa
     at = find_header(rows, keys)
     widths = [len(row) for row in rows[at:] if row] or [0]
     return names_key(rows[at], keys), widths[0] > 1, widths.count(widths[0]) / len(widths)
-
-
-def _utf8(path: Path, encoding: str) -> pa.NativeFile:
-    return pa.transcoding_input_stream(open_bytes(path), encoding, "utf-8")
-
-
-def _read(layout: _Layout, positions: list[int]) -> Cells:
-    """pyarrow is handed a chunk at a time: given a whole file, it holds all of it in memory."""
-    _refuse_if_large(layout, len(positions))
-    size = min(max(_CHUNK_BYTES, _CHUNK_BYTES_PER_COLUMN * len(positions)), 2**29)
-    chunks, reading = enumerate(_chunks(layout, size)), Lock()
-
-    def parse_next(_: int) -> dict[int, _Parsed]:
-        with reading:  # one thread reads while the others split
-            taken = list(islice(chunks, 1))
-        return {i: _parse(layout, positions, text) for i, text in taken}
-
-    tables, numbers, seen = [], [], layout.skip
-    try:
-        while group := ChainMap(*thread_map(parse_next, range(_CHUNKS_AT_ONCE))):
-            for _, (table, rows, count, fault) in sorted(group.items()):
-                if fault:
-                    raise DataError(f"{layout.path.name}, row {seen + fault[0]}{fault[1]}")
-                tables.append(table)
-                numbers.append(seen + rows)
-                seen += count
-                check_size(seen - layout.skip, len(positions))
-    except (UnicodeError, pa.ArrowInvalid):
-        raise DataError(_undecodable(layout.path)) from None
-    pieces = pa.concat_tables(tables).columns[::-1]
-    tables.clear()  # so that each column's pieces are freed as they are joined
-    return Cells({j: pieces.pop().combine_chunks() for j in positions}, np.concatenate(numbers))
-
-
-def _refuse_if_large(layout: _Layout, n_columns: int) -> None:
-    """Count the lines first if there may be too many, so that a refusal allocates nothing."""
-    with open_bytes(layout.path) as stream:
-        size = layout.path.stat().st_size * (1 if stream.seekable() else _COMPRESSION_RATIO)
-        most = min(LIMITS["participants"][0], LIMITS["cells"][0] // n_columns)
-        if 2 * size / layout.row_bytes < most:
-            return
-        lines = -layout.skip
-        while lines <= 2 * most and (chunk := stream.read(_CHUNK_BYTES)):
-            lines += chunk.count(b"\n")
-    check_size(lines, n_columns)
-
-
-def _chunks(layout: _Layout, size: int) -> Iterator[bytes]:
-    """The text under the header, cut at line ends that are not within quotes."""
-    with io.BufferedReader(_utf8(layout.path, layout.encoding)) as stream:
-        start = stream.read(size) + stream.readline()
-        chunk = b"".join(re.split(rb"\r\n?|\n", start, maxsplit=layout.skip)[layout.skip :])
-        chunk = chunk or stream.read(size) or b"\n"
-        while chunk:
-            pieces, quotes = [chunk], _count(chunk, b'"')
-            while len(pieces) <= _LINES_IN_A_CELL and (quotes % 2 or not pieces[-1].endswith(b"\n")):
-                pieces.append(stream.readline() or b"\n")
-                quotes += pieces[-1].count(b'"')
-            yield b"".join(pieces)
-            chunk = stream.read(size)
-
-
-def _count(text: bytes, byte: bytes) -> int:
-    """Several times as fast as `text.count`."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(byte))) if byte in text else 0
-
-
-def _parse(layout: _Layout, positions: list[int], text: bytes) -> _Parsed:
-    text = _single_spaced(text) if layout.delimiter == " " else text
-    odd: list[pyarrow.csv.InvalidRow] = []
-    table = _split_rows(layout, text, layout.width, positions, odd.append)
-    count = table.num_rows + len(odd)
-    rows = np.setdiff1d(np.arange(count) + 1, [row.number for row in odd])
-    if count != _count(text, b"\n"):  # some row spans lines: ask for too many fields, to see each row's text
-        _split_rows(layout, text, layout.width + 1, [0], odd.append)
-    faults = [(row.number, why) for row in odd if (why := _fault(layout, row.text, row.actual_columns))]
-    return table, rows, count, min(faults, default=None)
-
-
-def _split_rows(layout: _Layout, text: bytes, width: int, positions: list[int], misfit: Callable) -> pa.Table:
-    """The cells, as text, of the rows that have `width` fields. `misfit` is called with each other row."""
-    names = _numbered(width)
-    wanted = {names[j]: pa.string() for j in positions}
-    return pyarrow.csv.read_csv(
-        pa.py_buffer(text),
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
-        pyarrow.csv.ParseOptions(
-            delimiter=layout.delimiter,
-            escape_char="\\" if layout.escaped else False,
-            newlines_in_values=True,
-            ignore_empty_lines=False,
-            invalid_row_handler=lambda row: misfit(row) or "skip",
-        ),
-        pyarrow.csv.ConvertOptions(
-            include_columns=list(wanted), column_types=wanted, null_values=[""], strings_can_be_null=True
-        ),
-    )
-
-
-@cache
-def _numbered(width: int) -> list[str]:
-    return [str(j) for j in range(width)]
-
-
-def _fault(layout: _Layout, text: str, fields: int) -> str:
-    """What is wrong with a row, if anything. A blank one is no fault."""
-    lines = text.rstrip("\r\n").splitlines()
-    mark = re.escape(layout.delimiter)
-    unquoted = (re.sub(f'(?<![^{mark}])"[^"]*"(?![^{mark}])', "", line) for line in lines if line)
-    whole_rows = sum(line.count(layout.delimiter) >= layout.width - 1 for line in unquoted)
-    if len(lines) > 1 and (whole_rows > 1 or fields != layout.width):
-        return ": a quotation mark is opened and runs on into the next rows. Remove it, or export again."
-    if fields == layout.width or not text.strip(' \t\r\n\x1a"' + layout.delimiter):
-        return ""
-    cause = (
-        "Remove any notes below the table, and check that the file was not cut short"
-        if fields < layout.width
-        else "Remove any stray separator, and put quotes round values that hold one"
-    )
-    found = counted(fields, "field")
-    return f", has {found}, where {layout.width:,} are expected, so its cells may have shifted. {cause}."

@@ -1,7 +1,6 @@
 """Wide blocks: NumPy arrays, stacks of symmetric matrices, and tables with participants as columns."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +10,12 @@ import pyarrow as pa
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.ids import canonical_ids
-from smcca.data.cells import Column
+from smcca.data.cells import plain
+from smcca.data.header import Table, matches
 from smcca.data.keyed import unlike_ids
-from smcca.data.selection import Header, matches
-from smcca.data.source import Cells, Source, check_size, frame_source, plain
+from smcca.data.source import Cells, Source, check_size, names_key, reading
 from smcca.data.spec import BlockSpec
-from smcca.data.tables import open_table, read_list, reading
+from smcca.data.tables import open_table, read_list
 from smcca.errors import DataError
 from smcca.limits import check_limit
 from smcca.progress import progress
@@ -25,20 +24,20 @@ from smcca.words import series
 _ASYMMETRY = 1e-4  # of a matrix's largest entry: rounding, as when it was saved as text
 
 
-def open_ids(path: Path, keys: Collection[str]) -> Source:
+def open_ids(path: Path, keys: Sequence[str]) -> Source:
     """The IDs of an array's participants: one a line, or the ID column of a table. Its rows count them."""
     source = open_table(path, keys)
-    if any(plain(name) in map(plain, keys) for name in source.header):
-        at = Header(source, list(keys)).id or 0
-        cells = source.read([at])
-        name, ids = source.header[at], Column(source.name, "", cells.columns[at], cells.rows).identifiers()
-        if (ids[: np.flatnonzero(ids != "").max(initial=0)] == "").any():
+    if names_key(source.header, {*map(plain, keys)}):
+        (column,) = source.columns([Table(source, keys).id or 0]).values()
+        name, ids = column.name, column.identifiers().tolist()
+        if "" in ids[: len(ids) - ids.count("")]:
             raise DataError(f"{path.name} has a blank among its IDs. Give one for each row of the array.")
     elif len(source.header) == 1 and source.delimiter:
-        name, ids = "id", canonical_ids(pd.Index(read_list(path)))
+        name, ids = "id", canonical_ids(pd.Index(read_list(path))).tolist()
     else:
         raise DataError(f"{path.name} must have one ID a line, or a column named by `id`.")
-    return frame_source(path.name, pd.DataFrame({name: ids[ids != ""]}), {})
+    cells = pa.array(list(filter(None, ids)), pa.string())
+    return Source(path.name, [name], lambda _: ([cells], 1), len(cells), typed=False)
 
 
 def read_array(block: BlockSpec, n_ids: int, rows: Ints) -> tuple[Floats, list[str], list[str]]:
@@ -87,32 +86,29 @@ def read_array(block: BlockSpec, n_ids: int, rows: Ints) -> tuple[Floats, list[s
 
 
 def _mirrors(upper: Floats, lower: Floats) -> bool:
-    if np.array_equal(upper, lower):
-        return True
     tolerance = _ASYMMETRY * np.fmax.reduce(np.abs(upper), initial=0)
-    return np.allclose(upper, lower, rtol=0, atol=tolerance, equal_nan=True)
+    return np.array_equal(upper, lower) or np.allclose(upper, lower, rtol=0, atol=tolerance, equal_nan=True)
 
 
 def _names(path: Path | None, count: int, what: str, stem: str) -> list[str]:
-    if path is None:
-        return [f"{stem}{j + 1}" for j in range(count)]
-    names = read_list(path)
-    if len(names) != count:
+    names = pd.Index(read_list(path) if path else [f"{stem}{j + 1}" for j in range(count)])
+    if path and len(names) != count:
         raise DataError(f"{path.name} has {len(names):,} lines for {count:,} {what}. Give one name a line.")
-    if repeated := [name for name, times in Counter(names).items() if times > 1]:
-        raise DataError(f"{path.name} repeats the name {repeated[0]!r}. Give each of the {what} its own.")
-    return names
+    if path and names.has_duplicates:
+        raise DataError(f"{path.name} repeats the name {names[names.duplicated()][0]!r}. Give each its own.")
+    return names.tolist()
 
 
 def transposed(source: Source, exclude: Sequence[str]) -> Source:
     """A table with a column for each participant, turned.
 
-    Its first column names the variables. `exclude` may name other columns that describe them.
+    Its first column names the variables. `exclude` may name other columns that describe them: these stay in
+    the header, for `exclude` to find, and are never read.
     """
     names = source.header
-    dropped = {name for name in names[1:] if any(matches(pattern, name) for pattern in exclude)}
-    first, *people = (j for j, name in enumerate(names) if name not in dropped)
-    if source.typed and len(names) > 1 and not names[first] and not _is_words(source, first):
+    described = {name: None for name in names[1:] if name and any(matches(each, name) for each in exclude)}
+    first, *people = (j for j, name in enumerate(names) if name not in described)
+    if source.typed and people and not names[0] and pa.types.is_integer(source.columns([0])[0].cells.type):
         first, *people = people  # pandas' row numbers
     people = [j for j in people if names[j]]
     ids = pd.Index([names[j] for j in people], dtype=str)
@@ -121,21 +117,14 @@ def transposed(source: Source, exclude: Sequence[str]) -> Source:
             f"In {source.name}, {series(ids[odd], 8)} would be taken for participants. List columns that "
             "describe the variables under `exclude`."
         )
-    cells = source.read([first, *people])
-    labels = Column(source.name, names[first], cells.columns[first], cells.rows).identifiers()
-    columns = [cells.columns[j] for j in people]
-    if not source.typed or len({column.type for column in columns}) > 1:
-        columns = [column.cast(pa.large_string()) for column in columns]
-    flat = pa.concat_arrays(columns or [pa.array([], pa.string())])
+    labels, *columns = source.columns([first, *people]).values()
+    alike = source.typed and len({column.cells.type for column in columns}) == 1
+    arrays = [column.cells if alike else column.cells.cast(pa.large_string()) for column in columns]
+    flat, starts = pa.concat_arrays(arrays or [labels.cells]), np.arange(len(people)) * len(labels.rows)
 
     def read(positions: list[int]) -> Cells:
-        starts = np.arange(len(people)) * len(labels)
-        found = {j: flat.take(starts + j - 1) for j in positions[1:]}
-        return Cells({0: pa.array(ids.tolist(), pa.string())} | found, np.array(people) + 1)
+        variables = (flat.take(starts + j - 1) for j in positions[1:])
+        return [pa.array(ids.tolist(), pa.string()), *variables], np.array(people) + 1
 
-    name = f"{source.name} (transposed)"
-    return replace(source, name=name, header=["id", *labels], read=read, typed=False, dropped=dropped)
-
-
-def _is_words(source: Source, j: int) -> bool:
-    return not pa.types.is_integer(source.read([j]).columns[j].type)
+    name, header = f"{source.name} (transposed)", ["id", *labels.identifiers(), *described]
+    return replace(source, name=name, header=header, read=read, n_rows=len(ids), typed=False)

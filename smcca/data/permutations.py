@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from smcca.arrays import Floats
-from smcca.data.keyed import read_keyed
+from smcca.data.header import Table
+from smcca.data.keyed import read_rows
 from smcca.data.ledger import Ledger
-from smcca.data.selection import Header
 from smcca.data.tables import open_table, read_list
 from smcca.errors import DataError
 
@@ -35,14 +35,12 @@ def read_permutations(file: Path | str, id: str | None = None) -> Floats | pd.Da
     """
     path = Path(file)
     if id:
-        header = Header(open_table(path, [id]), [id])
-        table = read_keyed(header, [v.positions[0] for v in header.everything], ".", True, False, Ledger())
-        columns = {v.name: table.of(v)[0].parse()[0] for v in header.everything}
-        return pd.DataFrame(columns, table.ids)
+        table = Table(open_table(path, [id]), [id])
+        read_rows(table, [v.positions[0] for v in table.everything], ".", True, False, Ledger())
+        return pd.DataFrame({v.name: v.columns[0].parse()[0] for v in table.everything}, table.ids)
+    lines = [line.replace(",", " ").replace(";", " ") for line in read_list(path)]
     try:
-        matrix = np.loadtxt([line.replace(",", " ").replace(";", " ") for line in read_list(path)], ndmin=2)
-    except DataError:
-        raise
+        matrix = np.loadtxt(lines, ndmin=2)
     except ValueError as error:
         raise DataError(
             f"Cannot read the permutations in {path.name}: {error} It must hold only row numbers; if it "

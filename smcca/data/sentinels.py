@@ -40,11 +40,8 @@ class Suspects:
 
     def look(self, name: str, values: Floats, real: Collection[float] = ()) -> None:
         """Examine one column, apart from the values that are declared `real`."""
-        low, high = (
-            float(np.fmin.reduce(values, initial=np.inf)),
-            float(np.fmax.reduce(values, initial=-np.inf)),
-        )
-        self._ends += [end for end in (low, high) if end not in CODES and end % 1 == 0 and abs(end) > 3]
+        low, high = extremes(values).tolist()
+        self._ends.extend([end for end in (low, high) if end not in CODES and end % 1 == 0 and abs(end) > 3])
         if low not in CODES and high not in CODES:
             return
         distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -73,7 +70,7 @@ class Suspects:
             }
             for name, each in self._found.items()
         }
-        return {name: sorted(each) for name, each in codes.items() if each}
+        return {name: sorted(each) for name, each in sorted(codes.items()) if each}
 
     def refuse(self, missing: Sequence[str] | Mapping, real: Sequence[str] | Mapping) -> None:
         """Stop, with the study's `missing_codes` and `not_missing` as they would have to read."""
@@ -87,6 +84,11 @@ class Suspects:
             f"If they are real values, put this line instead, or divide the columns between the two:\n"
             f"not_missing: {_line(real, found)}"
         )
+
+
+def extremes(values: Floats) -> Floats:
+    """The least and the greatest value, of one column or of each."""
+    return np.array([np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)])
 
 
 def _line(given: Sequence[str] | Mapping, found: Mapping[str, list[float]]) -> str:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -14,57 +15,42 @@ from pydantic import (
     model_validator,
 )
 
-from smcca.data.terms import parse_term
+from smcca.data.facts import PRESETS
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float | Path) else value
 
 
-def _as_conditions(value: Any) -> Any:
-    return [value] if isinstance(value, dict) else value
-
-
-def _term(text: str) -> str:
-    parse_term(text)
-    return text
+def parse_term(term: str) -> list[tuple[str, int]]:
+    """`age^2*sex` -> [("age", 2), ("sex", 1)]. Nothing is evaluated."""
+    factors = [[part.strip() for part in factor.partition("^")] for factor in term.split("*")]
+    if not all(name and re.fullmatch(r"(\^[1-9])?", caret + power) for name, caret, power in factors):
+        raise ValueError(f"{term!r} is not a term such as age, log(bmi) or age^2*sex (powers are 1 to 9)")
+    return [(name, int(power or 1)) for name, _, power in factors]
 
 
 def field_range(text: str) -> range:
     """The UK Biobank fields that `21003` or `25488-25730` stands for."""
     found = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", text)
-    fields = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
-    if not fields:
-        raise ValueError(f"{text!r} is not a field such as 21003 or a range such as 25488-25730")
-    return fields
+    if found and (fields := range(int(found[1]), int(found[2] or found[1]) + 1)):
+        return fields
+    raise ValueError(f"{text!r} is not a field such as 21003 or a range such as 25488-25730")
 
 
-def _fields(text: str) -> str:
-    field_range(text)
-    return text
+def field_numbers(*texts: str) -> list[int]:
+    return [field for text in texts for field in field_range(text)[:1_000_000]]
 
 
-OneOrMore = BeforeValidator(_as_list)
+OneOrMore = BeforeValidator(as_list)
+OneOrMoreMappings = BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
 Names = Annotated[list[str], OneOrMore]
 Codes = Annotated[list[str] | dict[str, Names], OneOrMore]
 Files = Path | Annotated[list[Path], Field(min_length=1)] | None
+Term = Annotated[str, AfterValidator(lambda text: parse_term(text) and text)]
+FieldRange = Annotated[str, AfterValidator(lambda text: field_range(text) and text)]
 Transform = Literal["auto", "none", "rank-normal"]
-
-BlockPreset = Literal[
-    "ukb-dmri",
-    "ukb-food-preferences",
-    "ukb-nmr",
-    "ukb-refractometry",
-    "nhanes-diet",
-    "nhanes-eating-habits",
-    "nhanes-activity",
-    "nhanes-depression",
-    "nhanes-body",
-    "nhanes-body-fat",
-    "nhanes-blood-pressure",
-    "nhanes-lipids",
-    "nhanes-metals",
-]
+BlockPreset = Literal[*PRESETS["blocks"]]  # type: ignore[valid-type]
 
 
 class Spec(BaseModel):
@@ -111,14 +97,21 @@ class SourceSpec(Spec):
         default=[],
         description="Numbers or words that mean missing: one list, or a list per column name or pattern.",
     )
-    filters: Annotated[list[Condition], BeforeValidator(_as_conditions)] = Field(
+    filters: Annotated[list[Condition], OneOrMoreMappings] = Field(
         default=[],
         description="The rows to take from a table that has several a person, such as one visit's.",
     )
     recoded: bool | None = Field(default=None, description="Default: the study's `recoded`.")
 
+    short_form: ClassVar[str] = ""  # the key whose value alone may stand for the whole mapping
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_full(cls, value: Any) -> Any:
+        return {cls.short_form: value} if cls.short_form and isinstance(value, str | int | list) else value
+
     def files(self, study: "StudySpec") -> list[Path]:
-        return _as_list(self.file or study.file or [])
+        return as_list(self.file or study.file or [])
 
 
 class ColumnsSpec(SourceSpec):
@@ -126,7 +119,7 @@ class ColumnsSpec(SourceSpec):
 
     columns: Names = Field(default=[], description="Names or patterns (`LBX*`). Default: all but the ID.")
     exclude: Names = Field(default=[], description="Names or patterns to leave out.")
-    fields: Annotated[list[Annotated[str, AfterValidator(_fields)]], OneOrMore] = Field(
+    fields: Annotated[list[FieldRange], OneOrMore] = Field(
         default=[],
         description="UK Biobank fields and ranges, such as [21001, 25488-25730]. They replace a preset's.",
     )
@@ -172,16 +165,13 @@ class BlockSpec(ColumnsSpec):
 class OutcomesSpec(ColumnsSpec):
     """Variables outside the model, continuous or categorical. A list of columns will do."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, value: Any) -> Any:
-        return {"columns": value} if isinstance(value, str | list) else value
+    short_form = "columns"
 
 
 class ConfoundsSpec(SourceSpec):
     """What to adjust for."""
 
-    terms: Annotated[list[Annotated[str, AfterValidator(_term)]], OneOrMore] = Field(
+    terms: Annotated[list[Term], OneOrMore] = Field(
         default=[],
         description="Columns, logs, powers and products: log(bmi), age^2*sex. Default: all but the ID.",
     )
@@ -197,45 +187,33 @@ class ConfoundsSpec(SourceSpec):
     adjust: Literal["auto", "as-given"] = Field(
         default="auto", description="`auto` adds curves and interactions; `as-given` uses the terms alone."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, value: Any) -> Any:
-        return {"terms": value} if isinstance(value, str | list) else value
+    short_form = "terms"
 
 
 class ColumnSpec(SourceSpec):
     """One column. Its name alone will do."""
 
     column: str = Field(description="The column's name.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, value: Any) -> Any:
-        return {"column": value} if isinstance(value, str | int) else value
+    short_form = "column"
 
 
 class GroupingSpec(SourceSpec):
     """A column that labels participants, or several that do so together. Their names alone will do."""
 
     column: Names = Field(
-        min_length=1, description="The column, or several, such as [stratum, unit] for units within strata."
+        min_length=1,
+        validation_alias=AliasChoices("column", "columns"),
+        description="The column, or several, such as [stratum, unit] for units within strata.",
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _short_form(cls, value: Any) -> Any:
-        if isinstance(value, dict) and "column" not in value:
-            return {"column" if key == "columns" else key: each for key, each in value.items()}
-        return {"column": value} if isinstance(value, str | int | list) else value
+    short_form = "column"
 
 
 def _one_per_column(value: Any) -> Any:
     """`compare: {file: a.csv, columns: [sex, site]}` is two comparisons."""
     if not isinstance(value, dict):
-        return _as_list(value or [])
+        return as_list(value or [])
     rest = {key: each for key, each in value.items() if key not in ("column", "columns")}
-    names = _as_list(value.get("column") or value.get("columns"))
+    names = as_list(value.get("column") or value.get("columns"))
     return [rest | {"column": name} for name in names] if isinstance(names, list) else [value]
 
 
@@ -297,7 +275,7 @@ class StudySpec(Spec):
     compare: Annotated[list[ColumnSpec], BeforeValidator(_one_per_column)] = Field(
         default=[], description="Columns of groups, between which to compare each mode."
     )
-    filters: Annotated[list[FilterSpec], BeforeValidator(_as_conditions)] = Field(
+    filters: Annotated[list[FilterSpec], OneOrMoreMappings] = Field(
         default=[], description="Conditions that participants must meet, in order."
     )
     withdrawn: Annotated[list[Path], OneOrMore] = Field(

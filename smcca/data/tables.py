@@ -1,19 +1,16 @@
-"""Open a table in whichever format its name says."""
+"""Open a file in whichever format its name says."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
-from smcca.data.cells import Column, decimal_mark
-from smcca.data.delimited import COMPRESSION, open_delimited, read_words
-from smcca.data.formats import STATISTICAL_READERS, open_excel, open_parquet, open_statistical
-from smcca.data.source import Cells, Source, plain
+from smcca.data.cells import decimal_mark, plain
+from smcca.data.delimited import COMPRESSION, DELIMITERS, Delimited, decode, open_bytes
+from smcca.data.formats import STATISTICAL, open_excel, open_parquet, open_statistical
+from smcca.data.source import Source, reading, repeated
 from smcca.errors import DataError
-from smcca.progress import working
 
 _UNREADABLE = (".xls", ".ods", ".numbers", ".rds", ".rdata", ".mat", ".npy", ".npz", ".pkl", ".json", ".zip")
 
@@ -36,19 +33,12 @@ def open_table(
         raise DataError(f"{path.name}: {suffix} files cannot be read{only}. Save the table as .csv or .xlsx.")
     with reading(path):
         if suffix in (".parquet", ".pq") or path.is_dir():
-            source = open_parquet(path)
-        elif suffix in (".xlsx", ".xlsm"):
-            source = open_excel(path, keys, sheet)
-        elif suffix in STATISTICAL_READERS:
-            source = open_statistical(path, suffix, encoding)
-        else:
-            source = open_delimited(path, keys, encoding or text_encoding)
-
-    def read(positions: list[int]) -> Cells:
-        with reading(path), working(f"Reading {path.name}"):
-            return source.read(positions)
-
-    return replace(source, read=read)
+            return open_parquet(path)
+        if suffix in (".xlsx", ".xlsm"):
+            return open_excel(path, keys, sheet)
+        if suffix in STATISTICAL:
+            return open_statistical(path, suffix, encoding)
+        return Delimited(path, keys, encoding or text_encoding).source
 
 
 def read_table(path: Path | str, keys: Collection[str] = ()) -> pd.DataFrame:
@@ -73,36 +63,18 @@ def read_table(path: Path | str, keys: Collection[str] = ()) -> pd.DataFrame:
     [0.5]
     """
     source = open_table(Path(path), keys)
-    names = {j: name for j, name in enumerate(source.header) if name}
-    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
-        raise DataError(f"{source.name} has several columns named {repeated[0]!r}. Rename all but one.")
-    cells = source.read(list(names))
-    columns = [Column(source.name, name, cells.columns[j], cells.rows) for j, name in names.items()]
-    mark = decimal_mark(columns, source.delimiter == ";")
-    values = {}
+    columns = list(source.columns(j for j, name in enumerate(source.header) if name).values())
+    mark, values = decimal_mark(columns, source.delimiter == ";"), {}
     for column in columns:
+        if column.name in values:
+            raise repeated(source.name, column.name)
         numbers, words = replace(column, mark=mark).parse()
         values[column.name] = column.text() if words else numbers
-    return pd.DataFrame(values, index=cells.rows).dropna(how="all")
+    return pd.DataFrame(values, index=columns[0].rows).dropna(how="all")
 
 
 def read_list(path: Path) -> list[str]:
-    """The entries of a text file with one a line."""
-    with reading(path):
-        return read_words(path)
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Name the file in whatever a library raises: each has its own errors for a damaged one."""
-    if not path.exists():
-        raise DataError(f"There is no file {path}. A path in a params file starts from that file's folder.")
-    try:
-        yield
-    except (DataError, MemoryError):
-        raise
-    except Exception as error:
-        raise DataError(
-            f"{path.name} could not be read ({error}). Check that it is whole, and that the ending of its "
-            "name matches its format."
-        ) from error
+    """The lines of a list such as a withdrawal list, less quotes, padding and separators at the end."""
+    with reading(path), open_bytes(path) as stream:
+        lines = decode(stream.read())[0].splitlines()
+    return [word for line in lines if (word := line.strip(DELIMITERS + '"'))]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from smcca.arguments import check_number
-from smcca.data.source import plain
+from smcca.data.cells import plain
 from smcca.data.tables import read_table
 from smcca.display import Captioned, Paragraph, Part, Shown
 from smcca.errors import DataError

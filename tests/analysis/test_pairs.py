@@ -10,9 +10,9 @@ from pydantic import ValidationError
 import smcca
 from smcca import plot
 from smcca.analysis.pairs import holm
-from smcca.data.synthetic import synthetic_export
 from smcca.runner.schemas.ukbiobank import Settings
 from smcca.sweep import Sweep
+from tests.data.export import synthetic_export
 from tests.examples import linked, with_gaps
 from tests.plot.reading import forest, text_faults
 

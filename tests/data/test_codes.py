@@ -153,11 +153,20 @@ def test_levels_name_codes_in_their_order_for_every_part(load, write):
         assert column.cat.categories.tolist() == ["Women", "Men"]
 
 
+def test_settings_by_column_reach_a_confound_by_its_short_name(load, write):
+    path = write("id,a,V7\n1,0.5,30\n2,0.1,45\n3,0.3,0\n")
+    confounds = {"terms": "age", "names": {"age": "V7"}}
+    cohort = load(path, {"columns": "a"}, confounds=confounds, missing_codes={"age": [0]})
+    np.testing.assert_array_equal(cohort.confounds["age"], [30, 45, np.nan])
+
+
 def test_parquet_keeps_a_pandas_categorical(load, tmp_path):
     table = pd.DataFrame({"id": [1, 2, 3], "site": pd.Categorical([3, 1, 3])})
     table["dose"] = pd.Categorical(["low", "high", "low"], ["low", "high"], ordered=True)
+    table["stage"] = pd.Categorical([2, 1, 3], ordered=True)
     table.to_parquet(tmp_path / "t.parquet")
     block = load(tmp_path / "t.parquet").blocks["a"]
+    assert block["stage"].tolist() == [2, 1, 3]
     assert (block["site"].tolist(), block["site"].cat.ordered) == (["3", "1", "3"], False)
     assert (block["dose"].cat.codes.tolist(), block["dose"].cat.ordered) == ([0, 1, 0], True)
 

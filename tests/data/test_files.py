@@ -3,7 +3,10 @@
 import csv
 import gzip
 import io
-import tracemalloc
+import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -177,7 +180,7 @@ def test_nhanes_transport_file_equals_its_csv_and_keeps_its_zeros(load, shared):
 def test_too_large_a_file_is_refused_before_its_cells_are_cut_out(load, write, monkeypatch, what, limit):
     path = write("id,a,b\n" + "".join(f"{i},1,2\n" for i in range(60_000)))
     monkeypatch.setitem(limits.LIMITS, what, (limit, "Advice."))
-    monkeypatch.setattr("smcca.data.delimited._parse", None)
+    monkeypatch.setattr("smcca.data.delimited.read_csv", None)
     with pytest.raises(DataError, match=f"{what}; the limit is {limit:,}. Advice."):
         load(path)
 
@@ -191,30 +194,69 @@ def test_too_many_variables_are_refused_from_the_header(load, write, monkeypatch
 
 @pytest.mark.parametrize("size", [7, 40, 101])
 def test_chunks_change_neither_the_rows_nor_their_numbers(load, write, monkeypatch, size):
-    monkeypatch.setattr("smcca.data.delimited._CHUNK_BYTES", size)
-    monkeypatch.setattr("smcca.data.delimited._CHUNK_BYTES_PER_COLUMN", 0)
+    monkeypatch.setattr("smcca.data.delimited._BLOCK_BYTES", size)
+    monkeypatch.setattr("smcca.data.delimited._BLOCK_BYTES_PER_COLUMN", 0)
     text = "id,note,a\r\n" + "".join(f'{i},"one\r\ntwo",{i / 4}\r\n\r\n' for i in range(30))
     np.testing.assert_array_equal(load(write(text), {"columns": "a"}).blocks["a"]["a"], np.arange(30) / 4)
     with pytest.raises(DataError, match="row 62, has 2 fields"):
         load(write(text + "30,1\r\n"), {"columns": "a"})
 
 
-def test_memory_does_not_grow_with_the_columns_left_unread(load, write, monkeypatch):
-    monkeypatch.setattr("smcca.data.delimited._CHUNK_BYTES", 2**20)  # so that both files span many chunks
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("delimiter", ", ")
+def test_a_compressed_file_of_many_blocks_reads_whole(load, write, monkeypatch, encoding, delimiter):
+    monkeypatch.setattr("smcca.data.delimited._BLOCK_BYTES", 101)
+    monkeypatch.setattr("smcca.data.delimited._BLOCK_BYTES_PER_COLUMN", 0)
+    text = "id,größe,a" + "".join(f"\n{i},groß,{i / 8}" for i in range(500))
+    content = text.replace(",", delimiter).encode(encoding)
+    path = write(gzip.compress(content[:1001]) + gzip.compress(content[1001:]), "t.csv.gz")
+    np.testing.assert_array_equal(load(path, {"columns": "a"}).blocks["a"]["a"], np.arange(500) / 8)
+
+
+def test_an_open_quotation_mark_is_placed_however_far_it_runs(load, write, monkeypatch):
+    monkeypatch.setattr("smcca.data.delimited._BLOCK_BYTES", 200)
+    monkeypatch.setattr("smcca.data.delimited._BLOCK_BYTES_PER_COLUMN", 0)
+    for opened, closed in [(150, 152), (150, 290), (150, None), (0, None)]:
+        notes = {opened: '"5 ft', closed: '6"'}
+        text = "id,a,note,b\n" + "".join(f"{i},0.5,{notes.get(i, 'ok')},1\n" for i in range(300))
+        with pytest.raises(DataError, match=f"row {opened + 2}: a quotation mark"):
+            load(write(text), {"columns": "a"})
+
+
+def test_valid_utf8_is_never_taken_for_a_code_page(load, write):
+    block = load(write("id,a,b\n1,3,4\n2,4,\n3,\u22127,\n4,1,3\n5,2,\n"), not_missing=[-7]).blocks["a"]
+    assert block["a"].tolist() == [3, 4, -7, 1, 2]
+
+
+def test_another_encoding_far_down_a_file_is_named(load, write, monkeypatch):
+    monkeypatch.setattr("smcca.data.delimited._SAMPLE_BYTES", 100)
+    path = write("id,a\n" + "".join(f"{i},Bern\n" for i in range(99)) + "99,Zürich\n", encoding="cp1252")
+    with pytest.raises(DataError, match="`encoding: cp1252`"):
+        load(path)
+    assert load(path, encoding="cp1252").blocks["a"]["a"][99] == "Zürich"
+
+
+PEAK = """
+import sys, tracemalloc, pyarrow, smcca.data.delimited, smcca.data.load
+smcca.data.delimited._BLOCK_BYTES = 2**17  # so that both files span many blocks
+tracemalloc.start()
+smcca.load_study(smcca.StudySpec.model_validate_json(sys.argv[1]))
+print(tracemalloc.get_traced_memory()[1] + pyarrow.default_memory_pool().max_memory())
+"""
+
+
+def test_memory_does_not_grow_with_the_columns_left_unread(write):
+    two_threads = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
 
     def peak(n_rows):
         row = ",0.125" * 2000
         path = write(
             "id" + "".join(f",v{j}" for j in range(2000)) + "".join(f"\n{i}{row}" for i in range(n_rows))
         )
-        tracemalloc.start()
-        load(path, {"columns": ["v5"]})
-        used = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return used
+        spec = json.dumps({"file": str(path), "id": "id", "blocks": {"a": {"columns": "v5"}}})
+        return int(subprocess.check_output([sys.executable, "-c", PEAK, spec], env=two_threads))
 
-    peak(2)  # loads what is imported late
-    assert peak(5000) - peak(500) < 3e6  # the file grows by 54 MB
+    assert peak(5000) - peak(500) < 10e6  # the file grows by 54 MB
 
 
 def test_read_table_types_each_column(write):

@@ -108,6 +108,17 @@ def test_a_block_joins_files_side_by_side_and_one_under_another(load, write):
         load(blocks={"a": {"file": [files[0], write("id,a\n1,1.5\n2,9.5\n", "again.csv")]}})
 
 
+def test_a_file_whose_participants_all_withdrew_leaves_gaps(load, write):
+    files = [write("id,a\n1,1.5\n2,2.5\n"), write("id,b\n2,3.5\n", "b.csv")]
+    block = load(files, withdrawn=write("2\n", "w.txt")).blocks["a"]
+    np.testing.assert_array_equal(block, [[1.5, np.nan]])
+
+
+def test_a_detection_limit_keeps_its_bound_in_joined_files_with_decimal_commas(load, write):
+    files = [write("id;a\n1;<0,5\n2;2,5\n"), write("id;a\n2;2,50\n3;1,5\n", "b.csv")]
+    np.testing.assert_allclose(load(files).blocks["a"]["a"], [0.5 / np.sqrt(2), 2.5, 1.5])
+
+
 def test_confounds_come_from_several_files_with_logs(load, write):
     files = [write("id,bmi,a\n1,20,0.1\n2,30,0.2\n"), write("id,units,sex\n2,0,F\n1,4,M\n", "b.csv")]
     blocks = {"a": {"file": files[0], "columns": "a"}}

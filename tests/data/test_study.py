@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from smcca.data import nhanes
+from smcca.data.facts import PRESETS
 from smcca.errors import DataError
 
 PEOPLE = """id,age,sex,centre,family,x1,x2,weight [kg]
@@ -167,7 +167,7 @@ def test_names_stay_as_written(load, write):
 
 
 def test_nhanes_holds_no_code_in_place_of_a_value(load):
-    blocks = {name: {"preset": name} for name in nhanes.BLOCKS}
+    blocks = {name: {"preset": name} for name in PRESETS["blocks"] if name.startswith("nhanes")}
     study = load(example="nhanes", blocks=blocks, confounds={"terms": ["age", "sex", "income"]})
     table = pd.concat([*study.blocks.values(), study.confounds[["age", "income"]]], axis=1)
     assert study.notices == []

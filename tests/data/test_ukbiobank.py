@@ -4,13 +4,14 @@ import pyreadstat
 import pytest
 
 import smcca
-from smcca.data.synthetic import synthetic_export
-from smcca.data.ukbiobank import presets
-from smcca.data.ukbiobank.catalogue import fields
-from smcca.data.ukbiobank.codes import coding_of
+from smcca.data.facts import PRESETS
+from smcca.data.spec import field_numbers
+from smcca.data.ukbiobank.codes import coding_of, fields
 from smcca.data.ukbiobank.names import parse_name
 from smcca.errors import DataError
+from tests.data.export import synthetic_export
 
+FIELDS = {name: field_numbers(*b["fields"]) for name, b in PRESETS["blocks"].items() if "fields" in b}
 STUDY = {
     "id": None,
     "blocks": {"food": {"fields": "20600-20607"}, "brain": {"fields": ["25488-25492"], "instance": 2}},
@@ -19,7 +20,7 @@ STUDY = {
 
 
 def rap(column):
-    once = column.field in presets.RECORDED_ONCE or 20600 <= column.field <= 20749
+    once = column.field in (31, 189, 22189) or 20600 <= column.field <= 20749
     return "" if once else f"_i{column.instance}"
 
 
@@ -93,6 +94,12 @@ def test_labels_give_the_same_result_as_codes(load, export, reference, tmp_path)
     assert {"Female", "18,000 to 30,999", "Prefer not to answer"} <= set(labelled.to_numpy().ravel())
     respell(labelled, "titles").to_csv(tmp_path / "ukb.csv", index=False)
     assert_same(load(tmp_path / "ukb.csv", **STUDY), reference)
+
+
+def test_food_preferences_as_labels_give_their_scale(load, write):
+    cells = ["Extremely dislike", "4", "neither like nor dislike", "Never tried", "Do not wish to answer"]
+    block = load(write(pd.DataFrame({"20600-0.0": cells}).to_csv(index_label="eid")), id=None).blocks["a"]
+    np.testing.assert_array_equal(block["20600-0.0"], [1, 4, 5, np.nan, np.nan])
 
 
 def test_negative_codes_depend_on_the_field(load, write):
@@ -183,7 +190,7 @@ def test_other_studies_names_are_not_taken_for_fields(load, write):
 
 
 def test_the_synthetic_export_has_the_papers_overlaps(load):
-    blocks = {name: {"preset": name, "fields": presets.fields_of(name)[:6]} for name in presets.BLOCKS}
+    blocks = {name: {"preset": name, "fields": FIELDS[name][:6]} for name in FIELDS}
     study = load(example="synthetic-ukbiobank", synthetic_participants=46_471, blocks=blocks)
     dmri, food, nmr, eyes = (block.notna().any(axis=1) for block in study.blocks.values())
     assert study.origin.synthetic
@@ -208,10 +215,10 @@ def test_the_synthetic_export_links_only_what_was_planted(load):
 
 def test_the_catalogue_and_presets_agree_with_the_showcase_extract(shared):
     listed = pd.read_csv(shared / "data" / "ukbiobank" / "fields.csv", index_col="field_id")
-    for preset in presets.BLOCKS:
-        rows = listed.loc[presets.fields_of(preset)]
+    for preset in FIELDS:
+        rows = listed.loc[FIELDS[preset]]
         assert rows["group"].nunique() == 1
-        assert rows["instance_min"].eq(presets.BLOCKS[preset].instance[0]).all()
+        assert rows["instance_min"].eq(PRESETS["blocks"][preset]["instance"][0]).all()
         assert not rows["title"].str.contains("unreliable|device|Duration|best|irregular").any()
     for number, row in listed.query("value_type != 41").iterrows():
         assert fields()[number].title == " ".join(row["title"].split())
@@ -313,6 +320,11 @@ def test_a_recoded_file_stops_the_run_until_it_is_declared(load, write):
     with pytest.raises(DataError, match=r"row 4: '0' is not among the codes .* `recoded: true`"):
         load(path, id=None)
     assert load(path, id=None, recoded=True).blocks["a"]["1558-2.0"].tolist() == [5, 1, 0]
+
+
+def test_one_of_several_answers_that_the_coding_lacks_stops_the_run(load, write):
+    with pytest.raises(DataError, match=r"row 3: '12' is not among the codes of UK Biobank field 6150"):
+        load(write("eid,p6150_i0\n1,3|4\n2,1|12\n"), id=None)
 
 
 def test_ones_own_names_are_left_alone_beside_an_export(load, write):

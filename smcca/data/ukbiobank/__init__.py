@@ -1,1 +1,1 @@
-"""UK Biobank exports: their column names, their codes, and ready-made choices of fields."""
+"""UK Biobank exports: their column names and their codes."""

@@ -1,20 +1,43 @@
-"""What a UK Biobank field's codes and labels mean."""
+"""What a UK Biobank field is, and what its codes mean. The tables beside this file carry their credit."""
 
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from smcca.arrays import Bools, Floats
-from smcca.data.source import plain
-from smcca.data.ukbiobank.catalogue import codings, fields
+from smcca.arrays import Floats
+from smcca.data.cells import meaning, plain
 
 _NO_ANSWER = ("-1", "-3", "-121", "-313", "-818", "-997")  # the last is a redacted coordinate
-_NO_ANSWER_LABELS = ("do not know", "prefer not to answer", "not applicable")
+_NO_ANSWER_LABELS = ("do not know", "prefer not to answer", "do not wish to answer", "not applicable")
 _SMALL_AMOUNTS = {"-10": 0.5, "-7": 0.0}  # less than one; none of the above
 _SIGNED = (0, 1317)  # codings of amounts that may be negative: plain measurements, and scanner positions
 _RENUMBERED = (100271, 100305, 100658)  # categories to which FUNPACK gives each other's codes
 _TREES = (19, 87, 240, 259)  # ICD-10, ICD-9, OPCS-4 and OPCS-3, in which a code starts with its parent's
+
+
+class Field(NamedTuple):
+    title: str
+    coding: int  # 0 for a plain measurement, in which a negative value is a value
+    categorical: bool
+    multiple: bool  # a participant may give several answers
+    instanced: bool
+
+
+@cache
+def _records(name: str) -> list[list[str]]:
+    lines = Path(__file__).with_name(name).read_text("utf-8").splitlines()
+    return [line.split("\t") for line in lines if not line.startswith("#")]
+
+
+@cache
+def fields() -> dict[int, Field]:
+    return {
+        int(number): Field(title, int(coding), kind != "A", kind == "M", instanced == "1")
+        for number, coding, kind, instanced, title in _records("fields.tsv")
+    }
 
 
 @dataclass(frozen=True)
@@ -34,6 +57,10 @@ class Coding:
     def is_scale(self) -> bool:
         return self.categorical and bool(self.values)
 
+    def spell(self, text: str, mark: str = ".") -> str:
+        """A code in one spelling. ICD-10's I63.9, or its label "I63.9 Cerebral infarction", is I639."""
+        return text.partition(" ")[0].replace(".", "").upper() if self.tree else meaning(text, mark)
+
     def amount_code(self, label: str) -> float | None:
         """The code of a label that stands among amounts, NaN for no answer, or None if it is unknown."""
         if plain(label) in self.no_answer:
@@ -41,14 +68,15 @@ class Coding:
         halves = (float(code) for code, amount in self.values.items() if amount == 0.5)
         return next(halves, None) if plain(label).startswith("less than") else None
 
-    def decode(self, values: Floats) -> tuple[Bools, Bools]:
-        """Put amounts in place of their codes, and NaN for other codes. Returns where each was done."""
+    def decode(self, values: Floats) -> tuple[int, int]:
+        """Put amounts in place of their codes, and NaN for other codes. Returns how often each was done."""
         known = [float(code) for code in [*self.no_answer, *self.values] if code[-1].isdigit()]
-        if self.signed is None and not np.isin(values[values < 0], known).all():
-            known = []  # it looks signed
-        special = np.isin(values, known) | ((values < 0) & (self.signed is False))
+        if self.signed is None and not np.isin(values.compress(values < 0), known).all():
+            return 0, 0  # it looks signed
+        special = np.flatnonzero(np.isin(values, known) | ((values < 0) & (self.signed is False)))
         values[special] = [self.values.get(f"{code:g}", np.nan) for code in values[special]]
-        return special & ~np.isnan(values), special & np.isnan(values)
+        unanswered = int(np.isnan(values[special]).sum())
+        return len(special) - unanswered, unanswered
 
 
 @cache
@@ -59,17 +87,16 @@ def coding_of(number: int | None, recoded: bool = False) -> Coding:
     about = fields().get(number)
     if about is None:
         return Coding(signed=None, values=_SMALL_AMOUNTS, no_answer=frozenset(_NO_ANSWER + _NO_ANSWER_LABELS))
-    listed = codings().get(about.coding, {})
-    labels = {code: label for code, (_, label) in listed.items() if label}
-    values = {code: float(value) for code, (value, _) in listed.items() if value[-1:].isdigit()}
-    no_answer = {code for code, (value, _) in listed.items() if value == "NA"}
-    if about.categorical and not labels:
-        no_answer |= set(_NO_ANSWER)
+    wanted = str(about.coding)
+    listed = [record[1:] for record in _records("codings.tsv") if record[0] == wanted]
+    labels = {code: label for code, _, label in listed if label}
+    values = {code: float(value) for code, value, _ in listed if value[-1:].isdigit()}
+    no_answer = [code for code, value, _ in listed if value == "NA"]
+    no_answer += _NO_ANSWER if about.categorical and not labels else []
     if recoded and about.categorical and values:
         return Coding(signed=False)
-    none = {code for code, (value, _) in listed.items() if value == "none"}
-    if recoded and none and "0" not in labels:
-        none.add("0")
+    none = [code for code, value, _ in listed if value == "none"]
+    none += ["0"] if recoded and none and "0" not in labels else []
     return Coding(
         about.categorical,
         about.multiple,
