@@ -8,7 +8,7 @@ Results are combined in a fixed order, so they do not depend on that number.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -52,10 +52,10 @@ def own_threads() -> Iterator[int]:
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) -> Iterator[R]:
-    """Yield `function(item)` in order, with few results held at once. A nested call runs serially."""
-    items = list(items)
+    """Yield `function(item)` in order, with few items and results held. A nested call runs serially."""
+    is_few = isinstance(items, Sized) and len(items) < 2
     with own_threads() as threads:
-        if threads == 1 or len(items) < 2 or not parallel:
+        if threads == 1 or is_few or not parallel:
             yield from map(function, items)
             return
         with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_state, "threads", 1)) as pool:
