@@ -15,6 +15,7 @@ from smcca.arrays import Floats, Ints
 from smcca.inference.sample import Sample
 
 _MOST_ALIKE = 0.9  # a larger correlation of relatives would magnify their slightest differences
+_FEW_CONFOUNDS = 0.005  # for each row; these leave both sides alike
 _LEAST_VARIANCE = 0.1  # of a row, relative to the mean
 
 
@@ -25,18 +26,20 @@ class Dependence:
     family: Ints  # (m,)
     stretch: Floats  # (families,) the SD of a family's mean, relative to that of its differences
     scale: Floats  # (m,)
+    flipped: bool  # whether resamples flip rows, rather than move them
 
     @classmethod
-    def of(cls, sample: Sample, family: Ints, unequal: bool) -> "Dependence":
-        """Relatives share one correlation. If `unequal`, a row's variance follows that of its X."""
-        scale = _row_scale(sample) if unequal else np.ones(len(family))
+    def of(cls, sample: Sample, family: Ints, flipped: bool) -> "Dependence":
+        """Relatives share one correlation. If rows are `flipped`, each one's variance follows that of its X."""
+        scale = _row_scale(sample) if flipped else np.ones(len(family))
         size = np.bincount(family)
         if size.max() == 1:
-            return cls(family, np.ones(len(size)), scale)
+            return cls(family, np.ones(len(size)), scale, flipped)
         y = sample.sides[1] / scale[:, None]
         between, total = np.sum(_family_sums(y, family) ** 2), np.sum(y**2)
-        alike = np.clip((between / total - 1) * len(y) / (size @ (size - 1)), 0, _MOST_ALIKE)
-        return cls(family, np.sqrt(1 + size * alike / (1 - alike)), scale)
+        kept = 1 - sample.design.shape[1] / len(y)  # of that correlation, once the confounds are removed
+        alike = np.clip((between / total - 1) * len(y) / (size @ (size - 1)) / kept, 0, _MOST_ALIKE)
+        return cls(family, np.sqrt(1 + size * alike / (1 - alike)), scale, flipped)
 
     def whiten(self, values: Floats) -> Floats:
         """inv(L) @ values"""
@@ -46,6 +49,20 @@ class Dependence:
         """L' @ values, in place, so that adjoint(x).T @ whiten(y) is x.T @ y."""
         values *= self.scale[:, None]
         return self._stretched(values, self.stretch)
+
+    def unexplained(self, design: Floats, values: Floats) -> float:
+        """The share of these columns' variance that the orthonormal design leaves, once families flip.
+
+        The design takes more of relatives' differences than of their means, which the sides mix unequally.
+        """
+        if (
+            not self.flipped
+            or len(self.stretch) == len(design)
+            or design.shape[1] < _FEW_CONFOUNDS * len(design)
+        ):
+            return 1.0
+        lost = sum(np.sum(_family_sums(values * column[:, None], self.family) ** 2) for column in design.T)
+        return max(1 - float(lost / np.sum(values**2)), 1e-6)
 
     def _stretched(self, values: Floats, factor: Floats) -> Floats:
         if (factor != 1).any():

@@ -35,6 +35,11 @@ def two_sided_null(
     gram = v.T @ v
     whitening = whitener(gram)
     colouring = whitening.T @ gram
+    u = dependence.adjoint(x @ to_u)
+    # That restores what Y loses to the confounds, but the cross-product loses what X's rows would.
+    allowance = statistic.allowance * np.sqrt(
+        dependence.unexplained(design, v) / dependence.unexplained(design, u)
+    )
     offset = sample.offset(0, 1)
     if offset is not None:
         offset = np.pad(to_u.T @ offset @ to_v, ((q, 0), (0, 0)))
@@ -47,9 +52,9 @@ def two_sided_null(
             root, turned = np.sqrt(np.maximum(1 - lost, 1e-6)), axes.mT @ nuisance
             into = whitening @ turned.mT / (root * (1 + root))[:, None]
             cross += cross @ into.astype(cross.dtype) @ (turned @ colouring).astype(cross.dtype)
-        return statistic.evaluate(cross) * statistic.allowance
+        return statistic.evaluate(cross) * allowance
 
-    return resamples.null(np.hstack([design, dependence.adjoint(x @ to_u)]), v, offset, evaluate)
+    return resamples.null(np.hstack([design, u]), v, offset, evaluate)
 
 
 def many_sided_null(statistic: Statistic, sample: Sample, flips: Flips) -> Floats:

@@ -235,7 +235,7 @@ class _Test:
         self.scores = [side @ by_axis[s] for side, s in zip(sample.sides, self.fitted.sides, strict=True)]
         self.sample = sample.turned(self.to_units)
         family = np.arange(len(sample.design)) if self.theil else self.family
-        self.dependence = Dependence.of(self.sample, family, unequal=self.flip) if len(sides) == 2 else None
+        self.dependence = Dependence.of(self.sample, family, self.flip) if len(sides) == 2 else None
 
     def run(self, criterion: Criterion, modes: range) -> tuple[Floats, Floats]:
         """The (1 + resamples, modes) statistics, the data's first; and how well the fitted modes match."""

@@ -93,8 +93,8 @@ def _with_two(model: Model) -> Model:
 
 def _p_value_checks() -> list[Check]:
     level = Measure("false positives", rejects, 0.03, 0.065, 2_000)
-    slow, at_most = replace(level, n_sets=1_000), replace(level, low=0.0)
-    slow_at_most = replace(slow, low=0.0)
+    at_most = replace(level, low=0.0)
+    slow_at_most = replace(at_most, n_sets=1_000)
     permuted = replace(
         slow_at_most, name="false positives by permutation", of=partial(rejects, method="permutation")
     )
@@ -146,7 +146,8 @@ def _p_value_checks() -> list[Check]:
     ]
     return [
         *(Check(level, *each) for each in for_cca),
-        *(Check(slow, *each) for each in large),
+        Check(level, *large[0]),
+        *(Check(replace(level, n_sets=1_000), *each) for each in large[1:]),
         # Where two variables are expected to coincide in under one person, sign flips are conservative.
         Check(slow_at_most, "binary variables, 5% prevalence", Scenario(prevalence=0.05), one),
         *(Check(at_most, f"{name}, twins and cells", _HARD, model) for name, model in _OTHERS.items()),
@@ -206,7 +207,6 @@ def _estimate_checks() -> list[Check]:
         ("weights, 30 sampling units", survey, one),
         ("multiset", replace(_SETS, r=0.5), MultisetCCA(1)),
         *((f"{name}, twins and gaps", gappy, _OTHERS[name]) for name in ("PLS", "sparse")),
-        ("PLS, 10 rows per variable", replace(small, n=400), _OTHERS["PLS"]),
         ("wide, PCA", replace(_WIDE_LINKED, n=200, loadings=(0.3, 0.3, 0)), _OTHERS["PCA"]),
     ]
     for_loadings = [
@@ -226,6 +226,9 @@ def _estimate_checks() -> list[Check]:
     confounded = Scenario(n=800, confounding=3.0)
     return [
         *(Check(size, *each) for each in for_size),
+        Check(
+            replace(size, n_sets=1_600), "PLS, 10 rows per variable", replace(small, n=400), _OTHERS["PLS"]
+        ),
         Check(wide_size, "wide, PLS", replace(_WIDE_LINKED, loadings=(0.3, 0.3, 0)), _OTHERS["PLS"]),
         *(Check(coverage, *each) for each in for_loadings),
         Check(zero, "twins and cells, n = 800", replace(_HARD, n=800), one),
