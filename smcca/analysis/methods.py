@@ -22,6 +22,11 @@ from smcca.words import counted, series
 if TYPE_CHECKING:
     from smcca.analysis.analysis import Analysis
     from smcca.inference.cross_validation import CrossValidation
+_COMPARED = {
+    False: "We tested by sign flips whether the link between the sides differs by {}.",
+    True: "Because participation depended on the scores, we tested whether the modes differ by {} with "
+    "Cochran's Q, on the maximum-likelihood correlations of each group's held-out scores.",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -261,5 +266,7 @@ def _inference(analysis: "Analysis") -> Iterator[str]:
             f"given the confounds, and tested by {found.n_resamples:,} sign flips with the family-wise error "
             "rate controlled over outcomes, sides and modes (Westfall and Young 1993)."
         )
-    if names := series(map(analysis.cohort.label, analysis.comparisons)):
-        yield f"We tested by sign flips whether the link between the sides differs by {names}."
+    for selected, how in _COMPARED.items():
+        alike = [by for by, found in analysis.comparisons.items() if found.selected == selected]
+        if alike:
+            yield how.format(series(map(analysis.cohort.label, alike)))

@@ -7,8 +7,13 @@ from scipy.stats import spearmanr
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort import checks
+from smcca.cohort.deconfound import fit_regression
+from smcca.cohort.layout import Layout
 from smcca.cohort.pairs import as_pattern, pairwise_correlations
 from smcca.cohort.records import Aligned, Block
+from smcca.cohort.redundancy import exact_relations
+from smcca.cohort.residuals import Residuals
+from smcca.cohort.screening import MIN_VARYING, barely_varying
 from smcca.cohort.term_test import unit_columns
 
 _GLANCE = 200  # rows in which to look for candidates
@@ -17,7 +22,7 @@ _EXACT = 1 - 1e-9
 
 
 def no_copies(given: Aligned, transformed: set[str]) -> None:
-    """In a cohort as given, refuse a copy in any units that involves a block to be `transformed`."""
+    """In a cohort as given, refuse a copy in any units or a total, which `transformed` blocks would hide."""
     checks.no_shared_variable(given)
     numeric = [j for j, levels in enumerate(given.confounds.levels) if levels is None]
     names = tuple(given.confounds.names[j] for j in numeric)
@@ -30,6 +35,28 @@ def no_copies(given: Aligned, transformed: set[str]) -> None:
                 if second is confounds:
                     raise checks.is_confound(first.name, first.columns[i])
                 raise checks.on_two_sides([(first.name, first.columns[i]), (second.name, second.columns[j])])
+    _no_totals(given)
+
+
+def _no_totals(given: Aligned) -> None:
+    """Refuse a variable that is a combination of others, if they are not all on its side."""
+    rows = np.flatnonzero(given.in_overlap())
+    selection = []
+    for block in given.take(rows).blocks:
+        columns = np.arange(len(block.columns))
+        if len(columns) <= _MOST_VARIABLES and (block.source >= 0).any():
+            rare = list(barely_varying(block, columns, np.arange(len(rows)), MIN_VARYING))
+            selection += [(block, np.delete(columns, rare))] * (len(rare) < len(columns))
+    variables = [(block, block.columns[j]) for block, columns in selection for j in columns]
+    side, ones = np.array([block.side for block, _ in variables]), np.ones((len(rows), 1))
+    if len(set(side)) < 2 or len(side) > _MOST_VARIABLES:
+        return
+    present = np.column_stack([block.source >= 0 for block, _ in selection])
+    layout = Layout.plain(np.repeat(np.arange(len(selection)), [len(kept) for _, kept in selection]), side)
+    data = Residuals(fit_regression(selection, ones, None, pool=True)[0], layout, present, ones)
+    for members, _ in exact_relations(data, ones):
+        if np.ptp(side[members]):
+            raise checks.on_two_sides([(variables[i][0].name, variables[i][1]) for i in members])
 
 
 def _candidates(first: Block, second: Block) -> Ints:

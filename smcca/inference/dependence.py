@@ -30,7 +30,7 @@ class Dependence:
 
     @classmethod
     def of(cls, sample: Sample, family: Ints, flipped: bool) -> "Dependence":
-        """Relatives share one correlation. If rows are `flipped`, each one's variance follows that of its X."""
+        """Relatives share one correlation. If `flipped`, a row's variance follows that of its X."""
         scale = _row_scale(sample) if flipped else np.ones(len(family))
         size = np.bincount(family)
         if size.max() == 1:

@@ -1,6 +1,5 @@
 """Does the link differ between groups, such as sexes, diagnoses or sites?"""
 
-import warnings
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -21,14 +20,15 @@ from smcca.inference.fitted import Fitted
 from smcca.inference.flips import Flips
 from smcca.inference.outcomes import matched_rows
 from smcca.inference.partial import FEWEST, adjustment_among, mean_correlation
+from smcca.inference.selected import heterogeneity_p_value, is_selected, whole_group
 from smcca.progress import working
 from smcca.threads import own_threads
-from smcca.words import counted, series
+from smcca.words import counted
 
 _FEWEST_UNITS = 5  # families or sampling units in a group
 _MOST_GROUPS = 100
 _CHUNKS = 200  # over all folds
-_SELECTED = 0.25  # a weaker correlation of a score with taking part moves r by under about 0.02
+_LARGEST = 1 - 1e-9
 _MEANINGS = {
     "r": "The correlation of held-out scores, given the confounds and corrected for the group's gaps; lower "
     "and upper are its 95% interval. The weights are those of all groups together, so links of opposite sign "
@@ -43,12 +43,25 @@ class GroupComparison(Shown):
     by: str
     n_left_out: int  # of the overlap: without a label, with a missing confound, or in too small a group
     n_resamples: int
+    selected: bool = False  # who has both sides depends on the scores, so only the modes were compared
+
+    @property
+    def method(self) -> str:
+        """What was tested, and how."""
+        if self.selected:
+            return (
+                "Who has both sides depends on the scores, so the test compares only the fitted modes, by "
+                "their maximum-likelihood correlations in each whole group (Cochran's Q)."
+            )
+        return (
+            "The test compares the whole link, not only the fitted modes, among those who have both sides "
+            f"({self.n_resamples:,} sign flips)."
+        )
 
     def parts(self) -> list[Part]:
         text = (
-            f"Test of a difference between the {self.table['group'].nunique()} groups of {self.by} in any "
-            f"correlation between the sides, among participants who have both: {p_text(self.p_value)} by "
-            f"{self.n_resamples:,} sign flips."
+            f"Test of a difference between the {self.table['group'].nunique()} groups of {self.by}: "
+            f"{p_text(self.p_value)}. {self.method}"
         )
         if self.n_left_out:
             text += (
@@ -72,19 +85,36 @@ def comparison_of(
     name, everyone = _groups(fitted, by)
     members = {level: np.intersect1d(rows, fitted.overlap) for level, rows in everyone.items()}
     rows, rng = np.concatenate(list(members.values())), np.random.default_rng(random_state)
+    cohort, scores = fitted.prepared.cohort, cross_validation.scores
     with own_threads(), working("Comparing groups"):
-        flips, modes = _flips(fitted, cross_validation, rows, n_resamples, rng)
-        p_value = contrast_p_value(_standardised(fitted, list(members.values())), fitted.sides, flips, modes)
-        tables = [_modes_in(fitted, cross_validation, *group) for group in members.items()]
-        selected = [level for level, rows in everyone.items() if _is_selected(fitted, cross_validation, rows)]
-    if selected:
-        warnings.warn(
-            f"Where {name} is {series(selected, 5)}, who has both sides depends on the scores. That narrows "
-            "or widens their range, so can by itself make the correlations differ between the groups.",
-            stacklevel=3,
+        if selected := any(is_selected(cohort, scores, own) for own in everyone.values()):
+            found = [
+                _modes_in(fitted, own, *whole_group(cohort, scores, own, rng)) for own in everyone.values()
+            ]
+            p_value = heterogeneity_p_value(*np.swapaxes(found, 0, 1))
+        else:
+            flips, modes = _flips(fitted, cross_validation, rows, n_resamples, rng)
+            p_value = contrast_p_value(
+                _standardised(fitted, list(members.values())), fitted.sides, flips, modes
+            )
+            pairs = list(combinations(scores.swapaxes(0, 1), 2))
+            links = ((own, mean_correlation(cohort, own, pairs)) for own in members.values())
+            found = [_modes_in(fitted, own, link.r, link.margin) for own, link in links]
+    tables = [
+        pd.DataFrame(
+            {
+                "group": level,
+                "mode": fitted.model.mode_labels,
+                "n": len(own),
+                "r": r,
+                "lower": lower,
+                "upper": upper,
+            }
         )
+        for (level, own), (r, lower, upper) in zip(members.items(), found, strict=True)
+    ]
     table = pd.concat(tables, ignore_index=True)
-    return GroupComparison(p_value, table, name, len(fitted.overlap) - len(rows), n_resamples)
+    return GroupComparison(p_value, table, name, len(fitted.overlap) - len(rows), n_resamples, selected)
 
 
 def _groups(fitted: Fitted, by: Table) -> tuple[str, dict[str, Ints]]:
@@ -108,27 +138,15 @@ def _groups(fitted: Fitted, by: Table) -> tuple[str, dict[str, Ints]]:
     return name, {levels[g]: np.flatnonzero(code == g) for g in np.flatnonzero(large)}
 
 
-def _is_selected(fitted: Fitted, cross_validation: CrossValidation, rows: Ints) -> bool:
-    """Whether, among these participants, being in the overlap clearly follows a score or its square."""
-    cohort = fitted.prepared.cohort
-    for scores in cross_validation.scores.swapaxes(0, 1):
-        both = np.hstack([scores, scores**2])
-        flag = np.broadcast_to(cohort.in_overlap()[:, None], both.shape).astype(float)
-        link = mean_correlation(cohort, rows, [(both, flag)])
-        if (np.abs(np.arctanh(link.r)) > np.maximum(_SELECTED, 2.3 * link.margin)).any():
-            return True
-    return False
+def _modes_in(fitted: Fitted, rows: Ints, r: Floats, margin: Floats) -> Floats:
+    """(3, k): r and its interval, for a person with no gaps.
 
-
-def _modes_in(fitted: Fitted, cross_validation: CrossValidation, level: str, rows: Ints) -> pd.DataFrame:
-    """Filled scores correlate less than whole ones, by the root of each one's reliability (Spearman 1904)."""
-    scores, pairs = cross_validation.scores, list(combinations(range(len(fitted.sides)), 2))
-    link = mean_correlation(fitted.prepared.cohort, rows, [(scores[:, a], scores[:, b]) for a, b in pairs])
-    reliability = _reliability(fitted, rows)
+    Filled scores correlate less than whole ones, by the root of each one's reliability (Spearman 1904).
+    """
+    reliability, pairs = _reliability(fitted, rows), combinations(range(len(fitted.sides)), 2)
     attenuation = np.mean([np.sqrt(reliability[a] * reliability[b]) for a, b in pairs], axis=0)
-    r, lower, upper = np.clip(np.array([link.r, *link.interval()]) / np.maximum(attenuation, 1e-6), -1, 1)
-    labels = {"group": level, "mode": fitted.model.mode_labels, "n": len(rows)}
-    return pd.DataFrame(labels | {"r": r, "lower": lower, "upper": upper})
+    ends = np.tanh(np.arctanh(np.clip(r, -_LARGEST, _LARGEST)) + np.outer([0, -1, 1], margin))
+    return np.clip(ends / np.maximum(attenuation, 1e-6), -1, 1)
 
 
 def _reliability(fitted: Fitted, rows: Ints) -> Floats:

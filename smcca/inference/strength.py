@@ -56,44 +56,47 @@ def strength_of(fitted: Fitted, held_out: CrossValidation, random_state: int | N
     """
     fitted.count_groups("an interval")
     with threads_for(fitted.prepared.residuals.p):
-        covariance = fitted.identified(fitted.likeliest.covariance)
         by_axis = fitted.layout.narrow(fitted.model.solution.modes.projection)
-        scores = score_covariances(covariance, fitted.sides, by_axis)
-        inside = mean_of_pairs(as_correlations(scores))
-        outside = (
-            _held_out(fitted, held_out, covariance) if fitted.has_rows_to_spare else held_out.correlations
+        inside, margin, informing = likeliest_correlations(
+            fitted, by_axis, np.random.default_rng(random_state)
         )
-        chunks = Chunks.of(fitted, np.random.default_rng(random_state))
-        solved = [
-            influence_function(fitted, _gradient(fitted, covariance, by_axis[:, k], scores[k]))
-            for k in progress(range(fitted.n_modes), "Intervals")
-        ]
-        influence = list(
-            each_chunk(fitted, chunks, lambda excess: [np.vdot(excess, one) for one, _ in solved])
-        )
+        outside = _held_out(fitted, held_out) if fitted.has_rows_to_spare else held_out.correlations
     n_folds = len(held_out.projections)
     r = np.clip(outside + (inside - outside) * n_folds / (2 * n_folds - 1), 0, _LARGEST)
     z_inside, z_outside, z = np.arctanh(np.clip([inside, outside, r], -_LARGEST, _LARGEST))
-    variance = chunks.variance(np.array(influence)) / np.maximum(1 - inside**2, 1e-9) ** 2
     # The correction has an error of its own, which grows with the share of r that is overfitting.
-    variance *= 1 + np.maximum(z_inside - z_outside, 0) / np.maximum(z, _LEAST_Z)
-    margin = ndtri(0.975) * chunks.widening * np.sqrt(variance)
+    margin *= np.sqrt(1 + np.maximum(z_inside - z_outside, 0) / np.maximum(z, _LEAST_Z))
     upper = np.tanh(z + margin)
     if not fitted.has_rows_to_spare:  # overfitting is then no small, even error: only held-out rows are safe
         r = np.clip(outside, 0, r)
     lower = np.maximum(np.tanh(np.arctanh(r) - margin), 0)
+    return Strength(r, lower, upper, held_out.correlations, inside, informing)
+
+
+def likeliest_correlations(
+    fitted: Fitted, by_axis: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """For given (r, k) weights: the correlations, the 95% margins of their arctanh, and who informs them."""
+    covariance, chunks = fitted.identified(fitted.likeliest.covariance), Chunks.of(fitted, rng)
+    scores = score_covariances(covariance, fitted.sides, by_axis)
+    r = mean_of_pairs(as_correlations(scores))
+    solved = [
+        influence_function(fitted, _gradient(fitted, covariance, by_axis[:, k], scores[k]))
+        for k in progress(range(len(r)), "Intervals")
+    ]
+    influence = list(each_chunk(fitted, chunks, lambda excess: [np.vdot(excess, one) for one, _ in solved]))
+    error = np.sqrt(chunks.variance(np.array(influence))) / np.maximum(1 - r**2, 1e-9)
     informing = ratio(_complete_variance(scores), np.array([model_based for _, model_based in solved]))
-    return Strength(
-        r, lower, upper, held_out.correlations, inside, np.minimum(informing, len(fitted.overlap))
-    )
+    return r, ndtri(0.975) * chunks.widening * error, np.minimum(informing, len(fitted.overlap))
 
 
-def _held_out(fitted: Fitted, held_out: CrossValidation, covariance: Floats) -> Floats:
+def _held_out(fitted: Fitted, held_out: CrossValidation) -> Floats:
     """Each fold's weights on its test rows' covariance, taken as what they add to the training rows'.
 
     A fold alone may be too small for EM. This jackknife agrees with that to first order.
     """
     data, whole = fitted.prepared.residuals, fitted.likeliest
+    covariance = fitted.identified(whole.covariance)
     regulariser = whole.likelihood.regulariser if whole.likelihood else None
     weights, total = np.ones(len(data.design)) if data.weights is None else data.weights, np.zeros(())
     for fold, projection in enumerate(progress(held_out.projections, "Correcting for overfitting")):

@@ -40,6 +40,7 @@ class GroupsAndOutcomes:
     p: tuple[int, int] = (4, 4)
     spread: float = 2.0  # the SD of the first group, where the others' is 1
     skipping: float = 0.2  # the share of the first group's cells that are missing
+    recalled: float = 1.0  # the share of the first group, highest on X, who are asked for Y
     n_outcomes: int = 12  # by turns normal, log-normal, binary at 15%, and of three categories
     with_x: float = 0.0  # the first outcome's correlation with X's true score
     with_y: float = 0.0  # and with Y's last variable
@@ -70,6 +71,8 @@ class GroupsAndOutcomes:
             side[rng.random(side.shape) < self.skipping * first] = np.nan
             side[rng.random(n) < expit(slope * age[:, 0] - 2 + first[:, 0])] = np.nan
             sides.append(side)
+        index = np.nansum(sides[0][:, :2], axis=1) - age[:, 0]
+        sides[1][first[:, 0] & (index < np.quantile(index[group == 0], 1 - self.recalled))] = np.nan
         cohort = align_sides(
             sides,
             pd.DataFrame({"age": age[:, 0], "group": pd.Categorical(group)}),
@@ -163,6 +166,16 @@ def _checks() -> list[Check]:
     return [
         *checks,
         Check(rows[4][0], "six groups, families", replace(designs["families"], r=(0.7,) * 6, n=440), CCA(1)),
+        *(
+            Check(
+                measure,
+                f"half of a group recalled, {name}",
+                replace(designs[name], n=1_800, recalled=0.5, **changes),
+                CCA(1),
+            )
+            for measure, changes in (rows[4], rows[6], rows[7])
+            for name in ("families", "weights on 30 units")
+        ),
     ]
 
 

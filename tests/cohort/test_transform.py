@@ -120,3 +120,14 @@ def test_seafood_against_urine_metals_is_found(shared):
         for each in (cohort, cohort.as_given())
     )
     assert found <= 0.01 and literal > 0.05
+
+
+def test_a_total_of_the_other_sides_variables_is_refused_though_transformed():
+    rng = np.random.default_rng(0)
+    items = pd.DataFrame(rng.lognormal(size=(300, 4)), columns=list("abcd"))
+    other = pd.DataFrame({"total": items["a"] + items["b"] + items["c"], "e": rng.lognormal(size=300)})
+    blocks = {"items": items.mask(rng.random(items.shape) < 0.05), "other": other}
+    with pytest.raises(smcca.DataError, match=r"on both sides.*'c'.*'total'"):
+        smcca.analyse(smcca.Cohort(blocks))
+    other["total"] *= rng.lognormal(0, 0.05, 300)
+    assert smcca.analyse(smcca.Cohort(blocks)).model.correlations_[0] > 0.8

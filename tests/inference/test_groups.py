@@ -51,11 +51,16 @@ def test_scale_gaps_and_confounds_that_differ_by_group_are_no_difference():
     np.testing.assert_allclose(found.table["r"], 0.8, atol=0.03)
 
 
-def test_selection_on_the_scores_is_named():
-    x, y, group = two_groups(2_000, (0.6, 0.6))
-    y[(group == 1) & (x[:, 0] < 0)] = np.nan
-    with pytest.warns(UserWarning, match="Where group is 1, who has both sides depends on the scores"):
-        compared([x, y], group)
+@pytest.mark.parametrize("recalled", [lambda x: x > 0, lambda x: abs(x) > 1], ids=["top", "extremes"])
+def test_recalling_one_group_by_its_scores_neither_makes_nor_hides_a_difference(recalled):
+    for links in ((0.6, 0.6), (0.6, 0.75), (0.6, 0.45)):
+        x, y, group = two_groups(30_000, links)
+        y[(group == 1) & ~recalled(x[:, 0])] = np.nan
+        found = compared([x, y], group)
+        assert found.selected
+        assert "only the fitted modes" in repr(found)
+        assert found.p_value > 0.05 if links[0] == links[1] else found.p_value < 0.001
+        np.testing.assert_allclose(found.table["r"], links, atol=0.04)
 
 
 def test_multiset_and_wide_models():

@@ -89,7 +89,7 @@ def groups(analysis: Analysis, by: Hashable = None) -> Parts:
         sizes = series((f"{number_text(row.r)} for {row.group}" for row in first.itertuples()), 4)
         verdict = "Yes" if found.p_value <= analysis.alpha else "Not shown"
         yield Paragraph(f"{verdict} ({p_text(found.p_value)}). Mode 1 has r = {sizes}.", question, "answer")
-        yield "The test compares the whole link, not only the fitted modes, among those who have both sides."
+        yield found.method
         yield with_counts(
             table.sort_values("mode", kind="stable").set_index("mode"),
             "Each mode in each group.",
