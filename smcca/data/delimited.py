@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
-from smcca.data.source import TALL, Cells, Source, check_size, find_header, header_of, names_key
+from smcca.data.source import Cells, Source, check_size, find_header, header_of, names_key
 from smcca.errors import DataError
 from smcca.limits import LIMITS
 from smcca.threads import thread_map
@@ -103,11 +103,12 @@ class Delimited:
             rows.append(seen + np.setdiff1d(np.arange(table.num_rows + len(skipped)) + 1, skipped))
             seen += table.num_rows + len(skipped)
             check_size(seen - self.skip, len(positions))
-        pieces = dict(enumerate(pa.concat_tables(tables).columns))
+        pieces = pa.concat_tables(tables).columns[::-1]
         del tables, table  # so that each column's pieces are freed as they are joined
         pa.default_memory_pool().release_unused()
-        columns = thread_map(lambda k: pieces.pop(k).combine_chunks(), range(len(pieces)), seen > TALL)
-        return list(columns), np.concatenate(rows)
+        columns = [pieces.pop().combine_chunks() for _ in positions]
+        pa.default_memory_pool().release_unused()
+        return columns, np.concatenate(rows)
 
     def _blocks(self, size: int) -> Iterator[bytes]:
         """The text under the header, as UTF-8, cut at line ends that are not within quotes."""

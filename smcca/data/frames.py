@@ -16,7 +16,6 @@ from smcca.data.matrices import read_array
 from smcca.data.participants import Participants, Rows
 from smcca.data.parts import Part
 from smcca.data.sentinels import CODES, extremes
-from smcca.data.source import TALL
 from smcca.data.spec import BlockSpec
 from smcca.data.variables import Decoder, Values
 from smcca.errors import DataError
@@ -27,6 +26,7 @@ from smcca.words import series
 _BOOKKEEPING = re.compile(r"Unnamed: [\d.]+|\.\.\.\d+|#?[FI]ID")  # of pandas, R and PLINK
 _ROW_NAMES = re.compile(r"X(\.\d+)?|V1|index|level_0")  # which measurements are called too
 _FEWEST_LEVELS_OF_AN_ID = 20
+_TALL = 5_000  # rows that make a column worth a thread
 
 
 def frame(part: Part, people: Participants, ledger: Ledger) -> pd.DataFrame:
@@ -45,7 +45,7 @@ def frame(part: Part, people: Participants, ledger: Ledger) -> pd.DataFrame:
     others: dict[str, Values] = {}
     labels, unasked = part.labels, []
     filtered = {plain(condition.column) for condition in part.book.study.filters}
-    decoded = thread_map(decode, part.variables, len(ids) > TALL)
+    decoded = thread_map(decode, part.variables, len(ids) > _TALL)
     for name, decoder, values in progress(decoded, f"Checking {part.short}", len(numbers)):
         variable = decoder.variable
         for reason, count in decoder.changed.items():

@@ -16,8 +16,6 @@ from smcca.errors import DataError
 from smcca.limits import check_limit
 from smcca.progress import working
 
-TALL = 5_000  # rows that make a column worth a thread
-
 Cells = tuple[Sequence[pa.Array], Ints | int]  # columns as stored; each row's number, or the first row's
 
 
