@@ -43,11 +43,8 @@ class Whitening:
             metric = _metric(covariance, ridge)
             factorise, condition = get_lapack_funcs(("potrf", "pocon"), (metric,))
             factor, failed = factorise(metric.T, clean=False)
-            if (
-                not failed
-                and condition(factor, metric.diagonal().max())[0]
-                > 100 * np.finfo(factor.dtype).eps + 10 * NULL_VARIANCE
-            ):
+            least = max(100 * np.finfo(factor.dtype).eps, 10 * NULL_VARIANCE)
+            if not failed and condition(factor, metric.diagonal().max())[0] > least:
                 self._factor = factor
                 return
         self._basis = whitener(covariance.astype(float, copy=False), ridge, n_pcs)

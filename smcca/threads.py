@@ -52,13 +52,14 @@ def own_threads() -> Iterator[int]:
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) -> Iterator[R]:
-    """Yield `function(item)` in order, with few items and results held. A nested call runs serially."""
-    is_few = isinstance(items, Sized) and len(items) < 2
+    """Yield `function(item)` in order, with few items and results held. Nested calls get any spare threads."""
     with own_threads() as threads:
-        if threads == 1 or is_few or not parallel:
+        count = min(len(items), threads) if isinstance(items, Sized) else threads
+        if count < 2 or not parallel:
             yield from map(function, items)
             return
-        with ThreadPoolExecutor(threads, initializer=setattr, initargs=(_state, "threads", 1)) as pool:
+        spare = _state, "threads", threads // count
+        with ThreadPoolExecutor(count, initializer=setattr, initargs=spare) as pool:
             pending: deque[Future[R]] = deque()
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -66,6 +67,15 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = 
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+
+
+def task_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`thread_map` for a few long tasks. A last one that would run alone gets all the threads."""
+    items = list(items)
+    with own_threads() as threads:
+        shared = len(items) - (len(items) % threads == 1)
+        yield from thread_map(function, items[:shared])
+        yield from map(function, items[shared:])
 
 
 def row_chunks(n_rows: int, n_columns: int) -> list[slice]:

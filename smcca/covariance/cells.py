@@ -61,7 +61,9 @@ class CellStep:
     def whole(self, half: np.ndarray) -> Floats:
         """The symmetric matrix that one of those sums stands for. They may be added up first."""
         half = half[:, : self.size]
-        return (half + half.T) / self.scale / self.scale[:, None]
+        out = (half + half.T) / self.scale
+        out /= self.scale[:, None]
+        return out
 
 
 def _check(positive: bool) -> None:
@@ -74,9 +76,8 @@ def _compiled(kind: np.dtype) -> Callable[..., float]:
     """Each kind is compiled when first used."""
     own, vector = from_dtype(kind), types.float64[::1]
     rows = FLOATS, BOOLS, FLOATS, vector
-    return kernel((*rows, own[:, ::1], vector, types.float64[:, ::1], own[:, :, ::1]), error_model="numpy")(
-        _step
-    )
+    signature = *rows, own[:, ::1], vector, types.float64[:, ::1], own[:, :, ::1]
+    return kernel(signature, error_model="numpy")(_step)
 
 
 def _step(

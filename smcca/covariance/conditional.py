@@ -1,5 +1,6 @@
 """The Gaussian regression of the variables that participants lack on those that they have."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.dense import invert, product, take
+from smcca.threads import MANY_VARIABLES
 
 _MOST_INFLATION = 300  # of a variance; a gradient's rounding error grows as its square
 
@@ -26,9 +28,17 @@ class Gaussian:
 
         For `rough` work, single precision serves unless some variable is nearly a combination of others.
         """
+
+        def suits_single(precision: np.ndarray) -> bool:
+            return rough and (precision.diagonal() * moment.diagonal()).max() < _MOST_INFLATION
+
+        if rough and len(moment) > MANY_VARIABLES:
+            with suppress(np.linalg.LinAlgError):
+                precision, log_determinant = invert(moment.astype(np.float32))
+                if suits_single(precision):
+                    return cls(moment, precision.astype(float), log_determinant, np.float32)
         precision, log_determinant = invert(moment)
-        single = rough and (precision.diagonal() * moment.diagonal()).max() < _MOST_INFLATION
-        return cls(moment, precision, log_determinant, np.float32 if single else np.float64)
+        return cls(moment, precision, log_determinant, np.float32 if suits_single(precision) else np.float64)
 
 
 class Conditional:

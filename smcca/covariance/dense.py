@@ -2,12 +2,12 @@
 
 import numpy as np
 from numba import types
-from scipy.linalg import lapack
+from scipy.linalg import get_lapack_funcs
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.kernels import FLOATS, INTS
 from smcca.compiled import kernel
-from smcca.threads import even_slices, thread_map
+from smcca.threads import even_slices, row_chunks, thread_map
 
 _STRIP = 200  # rows
 _TILE = 32
@@ -41,7 +41,7 @@ def take(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
 
 def cholesky(matrix: Floats) -> Floats:
     """The factor, in the lower triangle. Raises LinAlgError unless the matrix is positive definite."""
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+    factor, failed = get_lapack_funcs("potrf", (matrix,))(matrix.T, lower=True, clean=False)
     if failed or not np.isfinite(factor.trace()):
         raise np.linalg.LinAlgError("not positive definite")
     return factor
@@ -50,8 +50,8 @@ def cholesky(matrix: Floats) -> Floats:
 def invert(matrix: Floats) -> tuple[Floats, float]:
     """The inverse and log determinant, likewise."""
     factor = cholesky(matrix)
-    log_determinant = 2 * float(np.log(factor.diagonal()).sum())
-    inverse = lapack.dpotri(factor, lower=True, overwrite_c=True)[0].T
+    log_determinant = 2 * float(np.log(factor.diagonal(), dtype=float).sum())
+    inverse = get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)[0].T
     mirror(inverse)
     return inverse, log_determinant
 
@@ -67,8 +67,14 @@ def product(a: Floats, b: Floats) -> Floats:
     if len(a) <= 2 * _STRIP:
         return a @ b
     out = np.empty((len(a), b.shape[1]), a.dtype)
-    list(thread_map(lambda rows: np.matmul(a[rows], b, out=out[rows]), even_slices(len(a), _STRIP)))
+    strips = even_slices(len(a), max(_STRIP, len(a) // 12 + 1))
+    list(thread_map(lambda rows: np.matmul(a[rows], b, out=out[rows]), strips))
     return out
+
+
+def cross_product(a: Floats, b: Floats) -> Floats:
+    """a.T @ b, for many rows."""
+    return np.asarray(sum(thread_map(lambda rows: a[rows].T @ b[rows], row_chunks(*a.shape))))
 
 
 def symmetric_product(a: Floats, b: Floats) -> Floats:

@@ -17,7 +17,7 @@ from smcca.covariance.moments import Moments, block_counts, mean_filled_moments,
 from smcca.covariance.starts import first_guess
 from smcca.display import count_text
 from smcca.errors import DataError
-from smcca.threads import threads_for
+from smcca.threads import own_threads
 
 _TOLERANCE = 1e-3  # standard errors, in any direction
 
@@ -43,7 +43,7 @@ def maximise(
 
 
 def maximum_of(likelihood: Likelihood, start: Floats, max_iter: int = MAX_ITERATIONS) -> Fit:
-    with threads_for(len(start)):
+    with own_threads():
         found = ascend(likelihood, start, max_iter)
         point, p = found.point, len(likelihood.block)
         # The next step costs no pass over the rows. Unlike an EM step, it may not end in a covariance.

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import cho_solve
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.conditional import Conditional, Gaussian
-from smcca.covariance.dense import cholesky, product, symmetric_product, take
+from smcca.covariance.dense import product, symmetric_product, take
 from smcca.covariance.moments import Moments, block_counts
 
 _MOST_EXAMINED, _OFTEN_ABSENT = 6, 0.1  # blocks, for selection; and their absent rows for each one present
@@ -85,7 +84,7 @@ class Information:
         self._unexamined = {
             b.start: b for b in sorted(often, key=lambda b: -self._lost[b.start])[:_MOST_EXAMINED]
         }
-        self._selected: dict[int, tuple[Ints, Floats, Floats]] = {}
+        self._selected: dict[int, tuple[Ints, Floats]] = {}
 
         self._lost_cells: tuple[Floats, Floats] | None = None
         if any(part.has_gaps for part in moments):
@@ -103,13 +102,17 @@ class Information:
         """The first axis of each block for which it is yet to be seen how those who have it were selected."""
         return list(self._unexamined)
 
-    def examine(self, start: int, everyone: Floats, lacking: Floats) -> None:
+    def examine(self, start: int, everyone: Floats, lacking: Floats, rough: bool) -> None:
         """From the expected products of all rows, and of those that lack the block."""
         rest = np.delete(np.arange(len(everyone)), self._unexamined.pop(start))
         usual = take(everyone, rest, rest)
         # The floor is for a site that never measured the block.
         having = usual * (1 + 1 / self.n) - take(lacking, rest, rest)
-        self._selected[start] = rest, cholesky(having), cholesky(usual / (1 + self._lost[start] * self.n))
+        usual = usual / (1 + self._lost[start] * self.n)
+        self._selected[start] = (
+            rest,
+            Gaussian.of(having, rough).precision - Gaussian.of(usual, rough).precision,
+        )
 
     def solve(self, point: Point, slope: Slope) -> Floats:
         """The inverse information times a gradient."""
@@ -121,11 +124,8 @@ class Information:
             half[b] += self._lost[b.start] * rows[b]
             half[b] += point.unpredicted(b, rows.T) * (self._lost_in_pairs[self._blocks[b.start]] / 2)
             if b.start in self._selected:
-                rest, *factors = self._selected[b.start]
-                having, usual = (
-                    cho_solve((one, True), rows[b][:, rest].T, check_finite=False) for one in factors
-                )
-                half[b] += product((having - usual).T, point.moment[rest])
+                rest, change = self._selected[b.start]
+                half[b] += product(product(rows[b][:, rest], change), point.moment[rest])
         if self._lost_cells is not None:
             (lost, in_pairs), own = self._lost_cells, 1 / point.precision.diagonal()
             half += own[:, None] * (lost[:, None] * slope.pull + slope.gradient * in_pairs * (own / 2))

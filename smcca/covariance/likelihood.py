@@ -87,7 +87,7 @@ class Likelihood:
                     add_at(total, *piece)
         mirror(excess)
         for b, own in lacking.items():
-            self.information.examine(b, excess + self.n * moment, own)
+            self.information.examine(b, excess + self.n * moment, own, self.rough)
         fit += np.vdot(whole.precision, excess)
         return Point(**vars(whole), log_likelihood=-fit / 2, slope=self._slope(whole, excess))
 

@@ -1,9 +1,9 @@
 """What EM needs of each pattern: its cross-products, and the rows themselves only where they have gaps."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,13 +57,9 @@ class Rows(NamedTuple):
 class Expected(NamedTuple):
     """What the E-step makes of some rows' scattered cells."""
 
-    filled: Floats  # the products, with conditional means in the gaps
-    uncertainty: Floats | float  # the sum of their conditional covariances
-    log_determinant: float  # the sum of those of their precisions
-
-    @property
-    def products(self) -> Floats:
-        return self.filled + self.uncertainty if np.ndim(self.uncertainty) else self.filled
+    products: Floats  # as expected
+    log_determinant: float = 0.0  # the sum of those of the gaps' precisions
+    uncertainty: Callable[[], Floats | float] = float  # gives the part that is conditional covariances
 
 
 @dataclass(frozen=True)
@@ -122,7 +118,7 @@ class Moments:
     def expected(self, given: Conditional) -> Expected:
         """The E-step under this Gaussian. The last is kept: one fit often starts where another ended."""
         if not self.has_gaps:
-            return Expected(self.products, 0.0, 0.0)
+            return Expected(self.products)
         for last, found in self._kept.copy():
             if np.array_equal(last, given.precision):
                 return found
@@ -133,7 +129,9 @@ class Moments:
         for sums, own in results:
             total += sums
             log_determinant += own
-        found = Expected(self.products + step.whole(total[1]), step.whole(total[0]), log_determinant)
+        products = step.whole(total[0] + total[1])
+        products += self.products
+        found = Expected(products, log_determinant, partial(step.whole, total[0]))
         self._kept[:] = [(given.precision, found)]
         return found
 

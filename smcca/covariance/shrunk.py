@@ -47,11 +47,8 @@ def shrunk_block_em(
     start = None
     if not roomy:  # scoring steps would be poor from so far off
         imagined = regulariser_for(moments, block, unrelated)
-        start = by_regression(
-            em_moment(overlap, unlinked, imagined, [prior[i] for i in _linking(moments, side)]),
-            unlinked.moment,
-            side,
-        )
+        linked = em_moment(overlap, unlinked, imagined, [prior[i] for i in _linking(moments, side)])
+        start = by_regression(linked, unlinked.moment, side)
     shrunk = linked_fit(moments, block, side, unrelated, start, prior, max_iter)
     start = shrunk.point.moment if shrunk.point else None
     if not roomy and shrunk.point and not nothing_missing(overlap, len(block)):
@@ -149,7 +146,7 @@ def _prior(moments: Sequence[Moments], block: Ints, side: Ints, unrelated: Gauss
     for i in _linking(moments, side):
         given = Conditional(unrelated, moments[i].known(p))
         cells, usual = moments[i].expected(given), take(unrelated.moment, given.known, given.known)
-        for piece in given.completed(cells.filled, 0):
+        for piece in given.completed(cells.products - cells.uncertainty(), 0):
             add_at(filled, *piece)
         unlinked[i] = _selected_like(cells.products, usual, side[moments[i].columns])
     share = _imagined_share(

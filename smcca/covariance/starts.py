@@ -9,7 +9,7 @@ from scipy.linalg import cho_solve
 from smcca.arrays import Floats, Ints
 from smcca.covariance.conditional import Conditional, Gaussian
 from smcca.covariance.dense import add_at, cholesky, product, take
-from smcca.covariance.likelihood import Prior, rows_to_spare
+from smcca.covariance.likelihood import REGULARISING_ROWS, Prior, rows_to_spare
 from smcca.covariance.moments import Moments
 
 
@@ -29,12 +29,8 @@ def first_guess(moments: Sequence[Moments], block: Ints, regulariser: Floats | N
     total.flat[:: size + 1] *= 1 + 1e-10
     total /= np.sqrt(np.outer(counts, counts))
     for part in moments:
-        if (
-            len(part.columns) == p
-            and not part.has_gaps
-            and size + 10 < part.n
-            and not rows_to_spare(part.n, p, part.q)
-        ):
+        complete = len(part.columns) == p and not part.has_gaps
+        if complete and part.n > size + REGULARISING_ROWS and not rows_to_spare(part.n, p, part.q):
             with suppress(np.linalg.LinAlgError):  # a variable may be constant among them
                 cholesky(guess := by_regression(part.products / part.n, total, block))
                 return guess

@@ -30,14 +30,14 @@ from smcca.models.multiset import MultisetCCA, named_sets
 from smcca.models.scaling import Scaled
 from smcca.models.scoring import column_correlations
 from smcca.progress import progress
-from smcca.threads import MANY_VARIABLES, own_threads, thread_map, threads_for
+from smcca.threads import own_threads, task_map, threads_for
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MIN_GROUPS = 20
 _WORTH_A_THREAD = 500_000  # work
-_USES_THREADS, _FILLS_MEMORY = 10_000_000, 160_000_000  # cells
+_FILLS_MEMORY = 160_000_000  # cells
 
 
 @dataclass(frozen=True)
@@ -180,13 +180,13 @@ class Fitted:
         return total * (6 if tuned else 1)
 
     def refits(self, task: Callable[[T], R], parts: Iterable[T]) -> Iterator[R]:
-        """Run tasks that each refit: side by side, unless one alone uses the threads well or fills memory."""
-        n, p = len(self.prepared.cohort), self.prepared.variables.p
-        tall = n * p > _USES_THREADS and p < MANY_VARIABLES
-        held = 4 * n * p + 15 * len(self.layout.side) ** 2
-        if self.work < _WORTH_A_THREAD or tall or held > _FILLS_MEMORY:
-            return map(task, parts)
-        return thread_map(task, parts)
+        """Run tasks that each refit: side by side, unless they are slight or one alone fills much memory."""
+        held = 4 * len(self.prepared.cohort) * self.prepared.variables.p + 15 * len(self.layout.side) ** 2
+        return (
+            task_map(task, parts)
+            if self.work > _WORTH_A_THREAD and held < _FILLS_MEMORY
+            else map(task, parts)
+        )
 
     def count_groups(self, purpose: str) -> int:
         """The number of independent units in the overlap. Too few to resample are refused."""

@@ -25,7 +25,7 @@ R = TypeVar("R")
 
 _MOST_CHUNKS, _FEWEST_CHUNKS = 100, 32
 _STORED_CELLS = 64_000_000
-_NUDGE = 0.03  # standard errors, over which the curvature is taken
+_NUDGE = 1e-3  # the relative change in the moment over which the curvature is taken
 _PRECISION, _MOST_STEPS = 0.003, 20  # of a variance, in solving for it
 
 
@@ -125,7 +125,7 @@ def influence_function(fitted: Fitted, gradient: Floats) -> tuple[Floats, float]
         previous, size = size, float(np.vdot(left, scored))
         if size <= _PRECISION * np.vdot(found, gradient):
             break
-        direction, nudge = scored + size / previous * direction, _NUDGE / size**0.5
+        direction, nudge = scored + size / previous * direction, _NUDGE * (likelihood.n / size) ** 0.5
         bent = (point.slope.gradient - likelihood.at(point.moment + nudge * direction).slope.gradient) / nudge
         if (curvature := np.vdot(direction, bent)) <= 0:  # the likelihood is flat here, as with few rows
             found = found if step else scored

@@ -9,6 +9,7 @@ import numpy as np
 from smcca.algebra import orthonormal, whitener
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
+from smcca.covariance.dense import cross_product, product
 from smcca.inference.dependence import Dependence
 from smcca.inference.flips import Flips, in_batches
 from smcca.inference.sample import Sample
@@ -31,11 +32,11 @@ def two_sided_null(
     (x, y), (to_u, to_v) = sample.sides, statistic.bases
     design, y = orthonormal(dependence.whiten(sample.design)), dependence.whiten(y)
     y -= design @ (design.T @ y)
-    v, q = y @ to_v, design.shape[1]
-    gram = v.T @ v
+    v, q = product(y, to_v), design.shape[1]
+    gram = cross_product(v, v)
     whitening = whitener(gram)
     colouring = whitening.T @ gram
-    u = dependence.adjoint(x @ to_u)
+    u = dependence.adjoint(product(x, to_u))
     # That restores what Y loses to the confounds, but the cross-product loses what X's rows would.
     allowance = statistic.allowance * np.sqrt(
         dependence.unexplained(design, v) / dependence.unexplained(design, u)

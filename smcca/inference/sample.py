@@ -11,6 +11,7 @@ from smcca.algebra import orthonormal
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
 from smcca.covariance.constrained import constrained_fit
+from smcca.covariance.dense import cross_product
 from smcca.covariance.filling import fill
 from smcca.inference.fitted import Fitted
 
@@ -57,7 +58,7 @@ class Sample:
 
     def cross(self, a: int, b: int) -> Floats:
         offset = self.offset(a, b)
-        return self.sides[a].T @ self.sides[b] + (0 if offset is None else offset)
+        return cross_product(self.sides[a], self.sides[b]) + (0 if offset is None else offset)
 
 
 def under_null(fitted: Fitted, earlier: Sequence[Floats]) -> tuple[list[Floats], Floats | None]:

@@ -1,10 +1,10 @@
 """The same analysis under other reasonable choices."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, NamedTuple
+from threading import get_ident
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -68,15 +68,26 @@ def sensitivity_of(
     variants = list(_variants(fitted, as_given))
     large = fitted.work > _LARGE_WORK and test.n_overlap > _LARGE_OVERLAP and test.n_groups > _MANY_UNITS
     way = (_OneSplit if large and variants else _SharedFolds)(fitted, test, cross_validation, random_state)
+    first_warning: dict[int, str] = {}  # by thread
+
+    def rows(variant: tuple[str, Model, Aligned]) -> tuple[str, pd.DataFrame]:
+        name, model, cohort = variant
+        first_warning.pop(get_ident(), None)
+        try:
+            found = _rows(way.reported, way.run(model, cohort))
+        except DataError as error:
+            return name, pd.DataFrame({"mode": [1], "note": f"Not computed. {error}"})
+        found.loc[0, "note"] = first_warning.get(get_ident(), "")
+        return name, found
+
+    def note(message: Warning | str, *details: object, **more: object) -> None:
+        first_warning.setdefault(get_ident(), str(message))
+
     tables = {REPORTED: _rows(way.reported, way.reported).assign(agreement=np.nan)}
-    for name, model, cohort in progress(variants, "Other choices"):
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            warnings.simplefilter("ignore", UnmetWarning)
-            try:
-                tables[name] = _rows(way.reported, way.run(model, cohort))
-                tables[name].loc[0, "note"] = str(caught[0].message) if caught else ""
-            except DataError as error:
-                tables[name] = pd.DataFrame({"mode": [1], "note": f"Not computed. {error}"})
+    with warnings.catch_warnings(action="always"):
+        warnings.simplefilter("ignore", UnmetWarning)
+        warnings.showwarning = note
+        tables.update(progress(fitted.refits(rows, variants), "Other choices", len(variants)))
     table = pd.concat([rows.assign(analysis=name) for name, rows in tables.items()])[_COLUMNS]
     table = table.astype({"overlap": "Int64", "closest": "Int64"})
     shortcut = f"To save time, {series(way.shortcuts)}." if way.shortcuts else ""
@@ -109,26 +120,15 @@ class _SharedFolds:
         ]
 
     def run(self, model: Model, cohort: Aligned) -> _Result:
-        family, reported = cohort.families(), self.reported.fitted
-
-        def whole() -> tuple[Fitted, Floats]:
-            fitted = Fitted.of(model, cohort)
-            same = _same_test(reported, fitted)
-            return fitted, (
-                self.reported if same else significance_of(fitted, self.n_resamples, self.seed)
-            ).p_values
-
-        def fold(ids: pd.Index) -> Floats:
+        fitted, family, held_out = Fitted.of(model, cohort), cohort.families(), []
+        for ids in self.held:
             test = np.flatnonzero(cohort.ids.isin(ids))
-            train = np.flatnonzero(~np.isin(family, family[test]))
-            part = replace(model, n_components=reported.n_modes).fit_cohort(
-                cohort.take(train), resampled=True
+            held_out.append(
+                fitted.held_out(np.flatnonzero(~np.isin(family, family[test])), test).correlations
             )
-            return HeldOut.of(part, cohort.take(test)).correlations
-
-        tasks: list[Callable[[], Any]] = [whole, *(partial(fold, ids) for ids in self.held)]
-        (fitted, p_values), *held_out = reported.refits(lambda task: task(), tasks)
-        return _Result(fitted, p_values, np.mean(held_out, axis=0))
+        same = _same_test(self.reported.fitted, fitted)
+        test_of = self.reported if same else significance_of(fitted, self.n_resamples, self.seed)
+        return _Result(fitted, test_of.p_values, np.mean(held_out, axis=0))
 
 
 class _OneSplit:

@@ -13,6 +13,7 @@ import numpy as np
 from smcca.algebra import largest_eigenvalue, largest_singular_value, leading_eigenpairs, ratio, whitener
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
+from smcca.covariance.dense import cross_product
 from smcca.inference.sample import Sample
 from smcca.models.criteria import Criterion, Sparse
 from smcca.models.pmd import Directions, Limits, alternate
@@ -41,7 +42,7 @@ def statistic_for(
         return _sparse(criterion.limits, sample, modes, directions)
     m = len(sample.design)
     bases = [
-        whitener(side.T @ side / m, ridge, n_pcs) / m**0.5
+        whitener(cross_product(side, side) / m, ridge, n_pcs) / m**0.5
         for side, ridge, n_pcs in zip(sample.sides, criterion.ridge, criterion.n_pcs, strict=True)
     ]
     return (_two_sides if len(bases) == 2 else _many_sides)(criterion, sample, modes, bases)

@@ -98,8 +98,9 @@ def _held_out(fitted: Fitted, held_out: CrossValidation) -> Floats:
     data, whole = fitted.prepared.residuals, fitted.likeliest
     covariance = fitted.identified(whole.covariance)
     regulariser = whole.likelihood.regulariser if whole.likelihood else None
-    weights, total = np.ones(len(data.design)) if data.weights is None else data.weights, np.zeros(())
-    for fold, projection in enumerate(progress(held_out.projections, "Correcting for overfitting")):
+    weights = np.ones(len(data.design)) if data.weights is None else data.weights
+
+    def added(fold: int) -> Floats:
         train = held_out.fold != fold
         fit = maximise(
             pattern_moments(data.among(train)),
@@ -108,13 +109,16 @@ def _held_out(fitted: Fitted, held_out: CrossValidation) -> Floats:
             start=whole.regularised,
             tolerance=link_tolerance(data.side) / 2,
         )
-        by_axis = fitted.layout.narrow(projection)
+        by_axis = fitted.layout.narrow(held_out.projections[fold])
         everyone = score_covariances(covariance, fitted.sides, by_axis)
         training = score_covariances(fitted.identified(fit.covariance), fitted.sides, by_axis)
         sd = standard_deviations(everyone)
-        total = total + ratio(
-            everyone - training * (weights @ train / weights.sum()), sd[:, None] * sd[:, :, None]
-        )
+        return ratio(everyone - training * (weights @ train / weights.sum()), sd[:, None] * sd[:, :, None])
+
+    count = len(held_out.projections)
+    total = np.sum(
+        list(progress(fitted.refits(added, range(count)), "Correcting for overfitting", count)), axis=0
+    )
     return np.clip(mean_of_pairs(as_correlations(total)), -1, 1)
 
 
