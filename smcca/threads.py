@@ -52,7 +52,7 @@ def own_threads() -> Iterator[int]:
 
 
 def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) -> Iterator[R]:
-    """Yield `function(item)` in order, with few items and results held. Nested calls get any spare threads."""
+    """Yield `function(item)` in order, with few items and results held. Nested calls get spare threads."""
     with own_threads() as threads:
         count = min(len(items), threads) if isinstance(items, Sized) else threads
         if count < 2 or not parallel:

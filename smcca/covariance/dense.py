@@ -74,7 +74,14 @@ def product(a: Floats, b: Floats) -> Floats:
 
 def cross_product(a: Floats, b: Floats) -> Floats:
     """a.T @ b, for many rows."""
-    return np.asarray(sum(thread_map(lambda rows: a[rows].T @ b[rows], row_chunks(*a.shape))))
+    return np.asarray(sum(thread_map(lambda rows: a[rows].T @ b[rows], row_chunks(*b.shape))))
+
+
+def project_out(basis: Floats, values: Floats) -> None:
+    """Take what the orthonormal `basis` explains off many rows, in place."""
+    effects = cross_product(basis, values)
+    chunks = row_chunks(*values.shape)
+    list(thread_map(lambda rows: np.subtract(values[rows], basis[rows] @ effects, out=values[rows]), chunks))
 
 
 def symmetric_product(a: Floats, b: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from smcca.algebra import orthonormal, whitener
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
-from smcca.covariance.dense import cross_product, product
+from smcca.covariance.dense import cross_product, product, project_out
 from smcca.inference.dependence import Dependence
 from smcca.inference.flips import Flips, in_batches
 from smcca.inference.sample import Sample
@@ -31,7 +31,7 @@ def two_sided_null(
     """(resamples, modes). Each resample of Y is residualised and whitened again, to keep its covariance."""
     (x, y), (to_u, to_v) = sample.sides, statistic.bases
     design, y = orthonormal(dependence.whiten(sample.design)), dependence.whiten(y)
-    y -= design @ (design.T @ y)
+    project_out(design, y)
     v, q = product(y, to_v), design.shape[1]
     gram = cross_product(v, v)
     whitening = whitener(gram)

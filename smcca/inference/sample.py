@@ -11,7 +11,7 @@ from smcca.algebra import orthonormal
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
 from smcca.covariance.constrained import constrained_fit
-from smcca.covariance.dense import cross_product
+from smcca.covariance.dense import cross_product, project_out
 from smcca.covariance.filling import fill
 from smcca.inference.fitted import Fitted
 
@@ -37,7 +37,7 @@ class Sample:
             if np.ptp(scale):
                 squares = np.vecdot(values, values)
                 values *= scale[:, None] * np.sqrt(squares.sum() / (squares @ scale**2))
-            values -= basis @ (basis.T @ values)
+            project_out(basis, values)
         return cls(list(sides), basis, uncertainty)
 
     def turned(self, turns: Sequence[Floats | None]) -> "Sample":

@@ -20,6 +20,8 @@ from smcca.runner.signals import signals_deferred
 
 KERNEL_NAME = "python3"
 
+# Otherwise glibc returns each large array to the system, and the next waits for fresh pages.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _LONGEST_SOCKET_FOLDER = 80  # the path of a Unix socket holds about 100 bytes
 _GRACE_SECONDS = 3
@@ -100,10 +102,14 @@ def running_kernel(preload: bool = False, threads: int | None = None) -> Iterato
             "--InteractiveShell.colors=nocolor",
             f"--IPKernelApp.code_to_run={_start_up_code(preload)}",
         ]
-        environment = os.environ | {
-            "IPYTHONDIR": private,  # --ipython-dir would drop a checkout from sys.path
-            "PYTHONSAFEPATH": "1",  # a user's random.py is not the library's
-        }
+        environment = (
+            _REUSE_MEMORY
+            | os.environ
+            | {
+                "IPYTHONDIR": private,  # --ipython-dir would drop a checkout from sys.path
+                "PYTHONSAFEPATH": "1",  # a user's random.py is not the library's
+            }
+        )
         if threads:
             environment |= dict.fromkeys(_THREAD_VARIABLES, str(threads))
         try:
