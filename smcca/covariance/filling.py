@@ -33,10 +33,12 @@ def fill(
     effects: Floats | None = None,
     projection: Floats | None = None,
     uncertain: bool = False,
+    rough: bool = False,
 ) -> Filled:
     """Complete each row under this second moment of the axes and the design.
 
     The design's (q, r) `effects` are then taken off, and what is left multiplied by an (r, k) `projection`.
+    `rough` is as in `Gaussian.of`.
     """
     p, size = data.p, len(moment)
     rows = np.sort(np.concatenate([k.rows for k in data.patterns] or [np.empty(0, dtype=np.intp)]))
@@ -44,7 +46,7 @@ def fill(
         np.empty((len(rows), p if projection is None else projection.shape[1])),
         np.zeros((size, size)),
     )
-    whole = None if data.is_complete else Gaussian.of(moment)
+    whole = None if data.is_complete else Gaussian.of(moment, rough)
 
     def complete(task: tuple[Pattern, Conditional | None, CellStep | None, slice]) -> np.ndarray | None:
         pattern, given, step, at = task
@@ -64,7 +66,7 @@ def fill(
     for pattern in data.patterns:
         given = Conditional(whole, np.r_[pattern.columns, p:size]) if whole else None
         gappy = pattern.has_gaps or np.isnan(data.design[pattern.rows].sum())
-        step = CellStep(given.precision) if given and gappy else None
+        step = CellStep(given.precision, given.whole.kind) if given and gappy else None
         tasks = [(pattern, given, step, at) for at in row_chunks(*pattern.values.shape)]
         half = sum(part for part in thread_map(complete, tasks) if part is not None)
         if given and uncertain:

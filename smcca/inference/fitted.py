@@ -19,9 +19,9 @@ from smcca.covariance.conditional import given_design
 from smcca.covariance.em import maximise
 from smcca.covariance.estimate import Estimate, Fit
 from smcca.covariance.filling import Filled, fill, side_moment
-from smcca.covariance.likelihood import rows_to_spare
+from smcca.covariance.likelihood import is_rough, rows_to_spare
 from smcca.covariance.moments import Moments, pattern_moments
-from smcca.covariance.shrunk import linked_fit, linking, unrelated_fit
+from smcca.covariance.shrunk import link_tolerance, linked_fit, linking, unrelated_fit
 from smcca.display import count_text
 from smcca.errors import DataError
 from smcca.models.base import Model
@@ -142,6 +142,11 @@ class Fitted:
         known = self.estimate.likeliest if self.has_rows_to_spare else None
         return known or linked_fit(moments, block, side, self.unrelated)
 
+    @property
+    def rough(self) -> bool:
+        """Whether its gaps may be filled in single precision."""
+        return is_rough(self.moments, link_tolerance(self.layout.side))
+
     def identified(self, covariance: Floats) -> Floats:
         """With what no participant shows set to what the rest implies."""
         unmet = self.prepared.unmet.mask
@@ -155,7 +160,8 @@ class Fitted:
             fit = self.likeliest if data.is_complete else self.unrelated
             for side, where in enumerate(self.sides):
                 effects = given_design(side_moment(fit.moment, where, data.p), where.stop - where.start)[1]
-                sides.append(fill(data.within(side), side_moment(fit.regularised, where, data.p), effects))
+                moment = side_moment(fit.regularised, where, data.p)
+                sides.append(fill(data.within(side), moment, effects, rough=self.rough))
         return tuple(sides)
 
     def refit(self, cohort: Aligned) -> Model:

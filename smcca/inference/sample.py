@@ -75,7 +75,7 @@ def under_null(fitted: Fitted, earlier: Sequence[Floats]) -> tuple[list[Floats],
     fit = constrained_fit(
         fitted.moments, layout.block, layout.side, fitted.likeliest, fitted.unrelated, loadings
     )
-    filled = fill(data.overlap(), fit.regularised, fit.effects, uncertain=True)
+    filled = fill(data.overlap(), fit.regularised, fit.effects, uncertain=True, rough=fitted.rough)
     values = filled.values if len(filled.rows) == len(fitted.overlap) else filled.at(fitted.overlap)
     return [values[:, s] for s in layout.sides], filled.uncertainty
 

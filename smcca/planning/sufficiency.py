@@ -20,7 +20,7 @@ from smcca.planning.fits import cosine, unit
 from smcca.planning.pilot import MOST_CORRELATED, PilotSide, fitted_sides
 from smcca.planning.search import find_crossing, ladder, seed_from
 from smcca.planning.wishart import bartlett_rows
-from smcca.threads import own_threads
+from smcca.threads import own_threads, thread_map
 
 BENCHMARK_R = 0.3  # Helmer et al. (2020) found that published true correlations are seldom larger
 
@@ -196,15 +196,19 @@ class _Studies:
 
     def _power_shortfall(self, n: int) -> float:
         null, linked = (
-            np.array([self._study(n, i, linked)[0] for i in range(self._count)]) for linked in (False, True)
+            np.array([strength for strength, _ in self._studies(n, linked)]) for linked in (False, True)
         )
         margin = _NULL_SDS * null.std(ddof=1) + ndtri(Goal().power) * linked.std(ddof=1)
         return 1 - math.sqrt(max(linked.mean() - null.mean(), 0) / margin)  # nearly linear in log n
 
     def _agreement_shortfall(self, half: int) -> float:
-        pairs = [[self._study(half, 2 * i + j)[1] for j in (0, 1)] for i in range(self._count // 2)]
+        loadings = [own for _, own in self._studies(half)]
+        pairs = zip(loadings[::2], loadings[1::2], strict=True)
         by_side = np.mean([list(map(cosine, *pair)) for pair in pairs], axis=0)
         return math.log(_odds(STABLE) / _odds(by_side.min()))
+
+    def _studies(self, n: int, linked: bool = True) -> Iterator[tuple[float, list[Floats]]]:
+        return thread_map(lambda i: self._study(n, i, linked), range(self._count), self._edges[-1] > 150)
 
     def _study(self, n: int, index: int, linked: bool = True) -> tuple[float, list[Floats]]:
         """The strength and the loadings of one study. Studies 2i and 2i + 1 share a population."""
