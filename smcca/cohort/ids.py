@@ -1,6 +1,7 @@
 """Participant IDs: one spelling for each, and the outer join over tables."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from decimal import Decimal
 
@@ -16,11 +17,11 @@ _R_EXPONENT = re.compile(r"\d(\.\d+)?e\+\d\d")  # R writes the ID 100000 as 1e+0
 
 def _spelling(value: object) -> str:
     text = str(value).strip()
-    if "." in text or "e+" in text:
-        if whole := _WHOLE_FLOAT.fullmatch(text):
-            return whole[1]
-        if _R_EXPONENT.fullmatch(text):
-            return format(Decimal(text), "f")
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text)  # such as full-width digits
+    if "e+" in text and _R_EXPONENT.fullmatch(text):
+        text = format(Decimal(text), "f")
+    if "." in text and (whole := _WHOLE_FLOAT.fullmatch(text)):
+        return whole[1]
     return text
 
 

@@ -40,7 +40,7 @@ def ascend(likelihood: Likelihood, start: Floats, max_iter: int = MAX_ITERATIONS
     history: deque[_Move] = deque(maxlen=min(12, max(_HISTORY_CELLS // start.size, 2)))
     with working("EM") as bar:
         point = likelihood.at(start)
-        taken, scoring = np.zeros(start.shape), likelihood.scoring_step(point, point.slope)
+        taken = scoring = likelihood.scoring_step(point, point.slope)
         for n_iter in range(1, max_iter + 1):
             bar.update()
             gradient = point.slope.gradient

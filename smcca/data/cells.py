@@ -83,7 +83,7 @@ class Column:
         if pa.types.is_floating(self.cells.type):  # as text, Arrow would write a long one as 1.2e+10
             return canonical_ids(pd.Index(np.asarray(self.cells, dtype=float)))
         ids = pd.Index(self.strings().fill_null("").to_pandas(), dtype=str)
-        return canonical_ids(ids) if ids.str.contains(r"\.0|e\+").any() else ids  # 17.0, or R's 1e+05
+        return canonical_ids(ids) if ids.str.contains(r"\.0|e\+|[^ -~]").any() else ids  # most need no change
 
     def spellings(self) -> pd.Categorical:
         """The same as `identifiers`, but each distinct cell is spelled once."""

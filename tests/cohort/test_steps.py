@@ -16,6 +16,7 @@ from tests.examples import linked, with_gaps
 def test_id_spellings():
     given = pd.Index([17, 17.0, " 17", "17.00", "007", "1e+05", "A1.0", 2.5, None], dtype=object)
     assert list(canonical_ids(given)) == ["17", "17", "17", "17", "007", "100000", "A1.0", "2.5", ""]
+    assert list(canonical_ids(pd.Index(["3.00e+01", "\uff11\uff17"]))) == ["30", "17"]
 
 
 def test_rank_normal_is_bloms_transform_and_keeps_ties():

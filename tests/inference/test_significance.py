@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,7 +52,7 @@ def test_flipping_chunks_equals_refitting_cca_to_flipped_rows():
 
 def test_the_repair_for_families_equals_its_dense_matrix_form():
     sample, rng, family = small_sample(), np.random.default_rng(2), np.arange(60) // 3
-    dependence = Dependence(family, rng.uniform(1, 3, 20), rng.uniform(0.5, 2, 60))
+    dependence = Dependence(family, rng.uniform(1, 3, 20), rng.uniform(0.5, 2, 60), flipped=False)
     means = (family[:, None] == family) / 3
     root = dependence.scale[:, None] * (np.eye(60) + means * (dependence.stretch[family] - 1))
     design = np.linalg.solve(root, sample.design)
@@ -67,6 +69,11 @@ def test_the_repair_for_families_equals_its_dense_matrix_form():
     null = two_sided_null(statistic, sample, dependence, flips)
     np.testing.assert_allclose(null[:, 0], [literal(signs) for signs in flips.signs])
     np.testing.assert_allclose(null[0], statistic.observed)
+
+    left = np.eye(60) - 3 * means * (design @ np.linalg.pinv(design))  # of each family, by the confounds
+    x, y = (np.trace(side.T @ left @ side) / np.sum(side**2) for side in (root.T @ sample.sides[0], errors))
+    allowed = two_sided_null(statistic, sample, replace(dependence, flipped=True), flips)
+    np.testing.assert_allclose(allowed, null * np.sqrt(y / x))
 
 
 @pytest.mark.parametrize("shape", [(3, 5, 4), (2, 1, 6), (2, 150, 400), (2, 300, 280)])
