@@ -32,6 +32,8 @@ _LINES_IN_A_CELL = 200
 _COMPRESSION_RATIO = 20  # generous: it only decides whether rows are counted before they are read
 _OPEN_QUOTE = ": a quotation mark is opened and runs on into the next rows. Remove it, or export again."
 
+_Text = bytes | bytearray
+
 
 def open_bytes(path: Path) -> pa.NativeFile:
     return pa.input_stream(path, COMPRESSION.get(path.suffix.lower()))
@@ -110,22 +112,25 @@ class Delimited:
         pa.default_memory_pool().release_unused()
         return columns, np.concatenate(rows)
 
-    def _blocks(self, size: int) -> Iterator[bytes]:
+    def _blocks(self, size: int) -> Iterator[bytearray]:
         """The text under the header, as UTF-8, cut at line ends that are not within quotes."""
         utf8 = pa.transcoding_input_stream(open_bytes(self.path), self.encoding, "utf-8")
         with io.BufferedReader(utf8) as stream:
-            block = stream.read(size) + b"".join(stream.readline() for _ in range(self.skip))
-            block = b"".join(re.split(rb"\r\n?|\n", block, maxsplit=self.skip)[self.skip :])
-            block = block or stream.read(size) or b"\n"
+            first = stream.read(min(size, _SAMPLE_BYTES)) + b"".join(
+                stream.readline() for _ in range(self.skip)
+            )
+            first = b"".join(re.split(rb"\r\n?|\n", first, maxsplit=self.skip)[self.skip :])
+            block = bytearray(first) or _block(stream, size) or bytearray(b"\n")
             while block:
-                pieces, quotes = [block], _count(block, b'"')
-                while len(pieces) <= _LINES_IN_A_CELL and (quotes % 2 or not pieces[-1].endswith(b"\n")):
-                    pieces.append(stream.readline() or b"\n")
-                    quotes += pieces[-1].count(b'"')
-                yield b"".join(pieces)
-                block = stream.read(size)
+                quotes = _count(block, b'"')
+                for _ in range(_LINES_IN_A_CELL):
+                    if quotes % 2 or not block.endswith(b"\n"):
+                        block += (line := stream.readline() or b"\n")
+                        quotes += line.count(b'"')
+                yield block
+                block = _block(stream, size)
 
-    def _split(self, read: ReadOptions, convert: ConvertOptions, block: bytes) -> tuple[pa.Table, list, dict]:
+    def _split(self, read: ReadOptions, convert: ConvertOptions, block: _Text) -> tuple[pa.Table, list, dict]:
         """A block's cells as text; its rows that have too few or too many fields; and its faults, by row."""
         block = _single_spaced(block) if self.delimiter == " " else block
         misfits: list[InvalidRow] = []
@@ -174,7 +179,14 @@ def _sample(path: Path, encoding: str | None) -> tuple[str, str]:
     return decode(start.removesuffix(b"\n") if len(start) % 2 else start, encoding)  # whole, in UTF-16 too
 
 
-def _count(text: bytes, byte: bytes) -> int:
+def _block(stream: io.BufferedReader, size: int) -> bytearray:
+    """It has room for the rest of its last line, which would otherwise cost a copy."""
+    block = bytearray(size + size // 16)
+    del block[stream.readinto(memoryview(block)[:size]) :]
+    return block
+
+
+def _count(text: _Text, byte: bytes) -> int:
     """Several times as fast as `text.count`, in pieces that fit in cache."""
     pieces = np.array_split(np.frombuffer(text, np.uint8), len(text) // 2**18 + 1) if byte in text else []
     return sum(int(np.count_nonzero(piece == ord(byte))) for piece in pieces)
@@ -191,7 +203,7 @@ def _first_rows(lines: list[str], delimiter: str, escape: str | None) -> dict[in
     return rows
 
 
-def _single_spaced(text: bytes) -> bytes:
+def _single_spaced(text: _Text) -> bytes:
     """As a delimiter, a space stands for any run of spaces and tabs."""
     return b"".join(b" ".join(line.split()) + b"\n" for line in text.splitlines())
 
