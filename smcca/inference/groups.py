@@ -11,6 +11,7 @@ from smcca.arguments import check_count
 from smcca.arrays import Floats, Ints
 from smcca.cohort.align import Table
 from smcca.cohort.categories import spelt_levels
+from smcca.cohort.checks import MIN_TOGETHER
 from smcca.covariance.filling import fill, side_moment
 from smcca.display import Captioned, Paragraph, Part, Shown, count_text, p_text
 from smcca.errors import DataError
@@ -86,20 +87,24 @@ def comparison_of(
     members = {level: np.intersect1d(rows, fitted.overlap) for level, rows in everyone.items()}
     rows, rng = np.concatenate(list(members.values())), np.random.default_rng(random_state)
     cohort, scores = fitted.prepared.cohort, cross_validation.scores
+    fewest = MIN_TOGETHER + fitted.prepared.design.shape[1]  # for a group's own likelihood
+    large = {level: own for level, own in everyone.items() if len(members[level]) >= fewest}
+
+    def modes_in(level: str) -> Floats:
+        if selected and level in large:
+            return _modes_in(fitted, large[level], *whole_group(cohort, scores, large[level], rng))
+        link = mean_correlation(cohort, members[level], list(combinations(scores.swapaxes(0, 1), 2)))
+        return _modes_in(fitted, members[level], link.r, link.margin)
+
     with own_threads(), working("Comparing groups"):
-        if selected := any(is_selected(cohort, scores, own) for own in everyone.values()):
-            found = [
-                _modes_in(fitted, own, *whole_group(cohort, scores, own, rng)) for own in everyone.values()
-            ]
+        selected = any(is_selected(cohort, scores, own) for own in large.values())
+        found = [modes_in(level) for level in members]
+        if selected:
             p_value = heterogeneity_p_value(*np.swapaxes(found, 0, 1))
         else:
             flips, modes = _flips(fitted, cross_validation, rows, n_resamples, rng)
-            p_value = contrast_p_value(
-                _standardised(fitted, list(members.values())), fitted.sides, flips, modes
-            )
-            pairs = list(combinations(scores.swapaxes(0, 1), 2))
-            links = ((own, mean_correlation(cohort, own, pairs)) for own in members.values())
-            found = [_modes_in(fitted, own, link.r, link.margin) for own, link in links]
+            standardised = _standardised(fitted, list(members.values()))
+            p_value = contrast_p_value(standardised, fitted.sides, flips, modes)
     tables = [
         pd.DataFrame(
             {

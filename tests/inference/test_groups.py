@@ -63,6 +63,15 @@ def test_recalling_one_group_by_its_scores_neither_makes_nor_hides_a_difference(
         np.testing.assert_allclose(found.table["r"], links, atol=0.04)
 
 
+def test_a_group_too_small_for_its_own_likelihood_is_compared_beside_a_recalled_one():
+    x, y, group = two_groups(2_000, (0.6, 0.6))
+    y[(group == 1) & (x[:, 0] < 0)] = np.nan
+    group[:30:2] = 2
+    found = compared([x, y], group)
+    assert found.selected
+    assert found.table["n"].iloc[-1] == 15
+
+
 def test_multiset_and_wide_models():
     *sides, group = two_groups(600, (0.8, 0.2), widths=(3, 3, 3))
     found = compared(dict(zip("abc", sides, strict=True)), group, smcca.MultisetCCA(1))
