@@ -26,7 +26,7 @@ COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 DELIMITERS = "\t;|, "  # on a tie the first wins: a comma or a space is the likeliest to be part of a value
 _BLANKS = ["", "NA", ".", "n/a", "N/A"]  # the usual spellings of a missing number; `Column` knows the others
 _SAMPLE_BYTES = 2**22
-_BLOCK_BYTES = 2**24  # smaller blocks are slower, and larger ones take more memory
+_BLOCK_BYTES = 28 * 2**20  # each block has a fixed cost, but malloc reuses none of over 32 MiB
 _BLOCK_BYTES_PER_COLUMN = 2**13  # each block costs an array for each column that is read
 _LINES_IN_A_CELL = 200
 _COMPRESSION_RATIO = 20  # generous: it only decides whether rows are counted before they are read
@@ -88,7 +88,7 @@ class Delimited:
     def _read(self, positions: list[int]) -> Cells:
         """pyarrow is handed a block at a time, so that memory is bounded and a faulty row has a number."""
         if self.most_lines > min(LIMITS["participants"][0], LIMITS["cells"][0] / len(positions)):
-            for n_lines in accumulate(_count(block, b"\n") for block in self._blocks(_BLOCK_BYTES)):
+            for n_lines in accumulate(map(_n_lines, self._blocks(_BLOCK_BYTES))):
                 check_size(n_lines, len(positions))  # counted first, so that a refusal allocates nothing
         types = {str(j): pa.string() for j in positions}
         convert = ConvertOptions(
@@ -102,12 +102,11 @@ class Delimited:
             if faults:
                 raise DataError(f"{self.path.name}, row {seen + min(faults)}{faults[min(faults)]}")
             tables.append(table)
-            rows.append(seen + np.setdiff1d(np.arange(table.num_rows + len(skipped)) + 1, skipped))
+            rows.append(seen + np.delete(np.arange(table.num_rows + len(skipped) + 1), [0, *skipped]))
             seen += table.num_rows + len(skipped)
             check_size(seen - self.skip, len(positions))
         pieces = pa.concat_tables(tables).columns[::-1]
         del tables, table  # so that each column's pieces are freed as they are joined
-        pa.default_memory_pool().release_unused()
         columns = [pieces.pop().combine_chunks() for _ in positions]
         pa.default_memory_pool().release_unused()
         return columns, np.concatenate(rows)
@@ -122,7 +121,7 @@ class Delimited:
             first = b"".join(re.split(rb"\r\n?|\n", first, maxsplit=self.skip)[self.skip :])
             block = bytearray(first) or _block(stream, size) or bytearray(b"\n")
             while block:
-                quotes = _count(block, b'"')
+                quotes = _n_quotes(block)
                 for _ in range(_LINES_IN_A_CELL):
                     if quotes % 2 or not block.endswith(b"\n"):
                         block += (line := stream.readline() or b"\n")
@@ -141,10 +140,11 @@ class Delimited:
 
         parse = ParseOptions(delimiter=self.delimiter, escape_char=self.escape, invalid_row_handler=skip)
         parse.newlines_in_values, parse.ignore_empty_lines = True, False
+        parse.quote_char = b'"' in block and '"'  # without, the parser is faster
         try:
             table = read_csv(pa.py_buffer(block), read, parse, convert)
             skipped = [row.number for row in misfits]
-            if b'"' in block and table.num_rows + len(skipped) != _count(block, b"\n"):
+            if parse.quote_char and table.num_rows + len(skipped) != _n_lines(block):
                 # Some row spans lines. Ask for a field too many, to see the text of every row.
                 wider = copy(read)
                 wider.column_names += [""]
@@ -186,10 +186,17 @@ def _block(stream: io.BufferedReader, size: int) -> bytearray:
     return block
 
 
-def _count(text: _Text, byte: bytes) -> int:
+def _n_lines(text: _Text) -> int:
+    count = end = 0
+    while end := text.find(b"\n", end) + 1:  # far faster than `text.count`, where lines are long
+        count += 1
+    return count
+
+
+def _n_quotes(text: _Text) -> int:
     """Several times as fast as `text.count`, in pieces that fit in cache."""
-    pieces = np.array_split(np.frombuffer(text, np.uint8), len(text) // 2**18 + 1) if byte in text else []
-    return sum(int(np.count_nonzero(piece == ord(byte))) for piece in pieces)
+    pieces = np.array_split(np.frombuffer(text, np.uint8), len(text) // 2**18 + 1) if b'"' in text else []
+    return sum(int(np.count_nonzero(piece == ord('"'))) for piece in pieces)
 
 
 def _first_rows(lines: list[str], delimiter: str, escape: str | None) -> dict[int, list[str]]:

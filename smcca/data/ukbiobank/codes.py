@@ -71,7 +71,8 @@ class Coding:
     def decode(self, values: Floats) -> tuple[int, int]:
         """Put amounts in place of their codes, and NaN for other codes. Returns how often each was done."""
         known = [float(code) for code in [*self.no_answer, *self.values] if code[-1].isdigit()]
-        if self.signed is None and not np.isin(values.compress(values < 0), known).all():
+        lowest = np.fmin.reduce(values, initial=0)  # it settles most columns
+        if self.signed is None and not (lowest in [0, *known] and np.isin(values[values < 0], known).all()):
             return 0, 0  # it looks signed
         special = np.flatnonzero(np.isin(values, known) | ((values < 0) & (self.signed is False)))
         values[special] = [self.values.get(f"{code:g}", np.nan) for code in values[special]]
