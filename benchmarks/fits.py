@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Row, in_g, seconds
+from benchmarks.harness import Row, in_g, ratio
 from smcca import CCA, simulate_cohort
 
 TARGETS = {
@@ -52,8 +52,7 @@ def beside_cca_zoo() -> float:
 
     rng = np.random.default_rng(0)
     x, y = rng.standard_normal((2, 50_000, 200))
-    ours = seconds(lambda: CCA(3).fit(x, y), repeats=7)
-    return ours / seconds(lambda: Peer(3).fit([x, y]), repeats=7)
+    return ratio(lambda: CCA(3).fit(x, y), lambda: Peer(3).fit([x, y]), turns=4)
 
 
 def growth(measure: str) -> float:
@@ -63,7 +62,7 @@ def growth(measure: str) -> float:
     del large
     if measure == "memory":
         return peak_bytes("shrunk-em", sizes[0]) / peak_bytes("shrunk-em", sizes[1])
-    return seconds(partial(CCA().fit, *sizes[0]), repeats=2) / seconds(partial(CCA().fit, *sizes[1]))
+    return ratio(*(partial(CCA().fit, *tables) for tables in sizes))
 
 
 ROWS = [

@@ -29,12 +29,26 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def ratio(work: Callable[[], object], yardstick: Callable[[], object], turns: int = 2) -> float:
+    """The least time of `work` over that of `yardstick`. They take turns, so that both meet the same load.
+
+    A turn is two runs, so that each is also timed with its own memory still warm.
+    """
+    times = np.min([(seconds(work, 2), seconds(yardstick, 2)) for _ in range(turns)], axis=0)
+    return float(times[0] / times[1])
+
+
 @cache
+def _a() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((50_000, 400))
+
+
 def g_seconds() -> float:
     """G: the time of A.T @ A for a 50,000 x 400 array, the least that any exact method must do."""
-    a = np.random.default_rng(0).standard_normal((50_000, 400))
-    return seconds(lambda: a.T @ a, repeats=7)
+    return seconds(lambda: _a().T @ _a())
 
 
 def in_g(work: Callable[[], object], repeats: int = 3) -> float:
-    return seconds(work, repeats) / g_seconds()
+    """G is timed before and after the work, and the shorter time counts."""
+    before, taken, after = g_seconds(), seconds(work, repeats), g_seconds()
+    return taken / min(before, after)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.csv
 
-from benchmarks.harness import Row, seconds
+from benchmarks.harness import Row, ratio
 from smcca.data.load import load_study
 from smcca.data.spec import StudySpec
 
@@ -40,29 +40,28 @@ def write_export(path: Path, n_rows: int, filled: float, quote: str) -> None:
         file.writelines(f"{quote}{1_000_000 + i}{quote},{rows[i % len(rows)]}\n" for i in range(n_rows))
 
 
-def _plain(path: Path) -> float:
-    """Seconds for pyarrow's own call, which checks no ID or code."""
+def _plain(path: Path) -> pyarrow.Table:
+    """pyarrow's own call, which checks no ID or code."""
     options = {
         "read_options": pyarrow.csv.ReadOptions(block_size=2**24),
         "convert_options": pyarrow.csv.ConvertOptions(include_columns=["eid", *_WANTED]),
     }
-    return seconds(lambda: pyarrow.csv.read_csv(path, **options), repeats=2)
+    return pyarrow.csv.read_csv(path, **options)
 
 
 @cache
 def measure(form: str, n_rows: int = N_ROWS) -> dict[str, float]:
-    """smcca's seconds and pyarrow's, and smcca's peak memory in GB, in a process of its own."""
+    """smcca's time over pyarrow's; and its peak memory in GB, in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "export.csv"
         write_export(path, n_rows, *FORMS[form])
         spec = StudySpec.model_validate({"file": path, "blocks": {"wanted": {"columns": _WANTED}}})
         peak = subprocess.check_output([sys.executable, "-c", _PEAK], input=spec.model_dump_json(), text=True)
-        return {"smcca": seconds(lambda: load_study(spec), 2), "GB": int(peak) / 1e9, "pyarrow": _plain(path)}
+        return {"ratio": ratio(partial(load_study, spec), partial(_plain, path), 3), "GB": int(peak) / 1e9}
 
 
 def _ratio(form: str) -> float:
-    found = measure(form)
-    return found["smcca"] / found["pyarrow"]
+    return measure(form)["ratio"]
 
 
 ROWS = [

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
 
-from benchmarks.harness import Row, in_g, seconds
+from benchmarks.harness import Row, in_g, ratio
 from benchmarks.reports import report_seconds
 from smcca import CCA, PLS, SparseCCA
 
@@ -63,7 +63,7 @@ def peer(x: np.ndarray, y: np.ndarray, confounds: np.ndarray, n_pcs: int, train:
 
 def beside_peer(shape: tuple, n_pcs: int) -> float:
     data = tables(*shape)
-    return seconds(partial(CCA(n_pcs=n_pcs).fit, *data)) / seconds(partial(peer, *data, n_pcs), repeats=2)
+    return ratio(partial(CCA(n_pcs=n_pcs).fit, *data), partial(peer, *data, n_pcs))
 
 
 def peak_bytes(shape: tuple, n_pcs: int) -> int:
@@ -80,14 +80,10 @@ def memory(shape: tuple, n_pcs: int) -> float:
 
 
 def growth(what: str) -> float:
-    def measure(shape: tuple) -> float:
-        return (
-            peak_bytes(shape, 30)
-            if what == "memory"
-            else seconds(partial(CCA(n_pcs=30).fit, *tables(*shape)))
-        )
-
-    return measure((500, 200_000, 300, 0.1)) / measure(OMICS)
+    shapes = (500, 200_000, 300, 0.1), OMICS
+    if what == "memory":
+        return peak_bytes(shapes[0], 30) / peak_bytes(shapes[1], 30)
+    return ratio(*(partial(CCA(n_pcs=30).fit, *tables(*shape)) for shape in shapes))
 
 
 def shortfall(cells: float, rival: str) -> float:
