@@ -25,6 +25,11 @@ _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_":
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _LONGEST_SOCKET_FOLDER = 80  # the path of a Unix socket holds about 100 bytes
 _GRACE_SECONDS = 3
+# The usual launcher loads a debugger, and drops the working folder from sys.path even if smcca is there.
+_LAUNCH = (
+    "import sys; sys.modules['debugpy'] = None; "
+    "from ipykernel.kernelapp import launch_new_instance; launch_new_instance()"
+)
 # Imports make no garbage, and looking for it takes a fifth of their time.
 _IMPORT = "import gc; gc.disable(); import {}; gc.freeze(); gc.enable(); del gc, smcca"
 
@@ -94,6 +99,8 @@ def running_kernel(preload: bool = False, threads: int | None = None) -> Iterato
             connection_file=str(Path(private, "kernel.json")),
         )
         kernel.starting, kernel.preload = ExitStack(), preload
+        assert kernel.kernel_spec is not None
+        kernel.kernel_spec.argv = [sys.executable, "-c", _LAUNCH, "-f", "{connection_file}"]
         if os.name == "posix" and len(os.fsencode(private)) <= _LONGEST_SOCKET_FOLDER:
             kernel.transport, kernel.ip = "ipc", str(Path(private, "socket"))
         arguments = [

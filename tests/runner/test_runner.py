@@ -114,3 +114,12 @@ def test_plain_papermill_on_the_saved_notebook_gives_the_same_files(folder, tmp_
     papermill.execute_notebook(saved, None, {"report_folder": str(tmp_path)}, progress_bar=False)
     for name in ("tables/draws.csv", "figures/draws.svg"):
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()
+
+
+def test_the_kernel_keeps_a_working_folder_that_is_on_pythonpath(tmp_path, monkeypatch):
+    (tmp_path / "own_helpers.py").touch()
+    (tmp_path / "own.py").write_text(f"{TINY.read_text()}\n# %%\nimport own_helpers\n")
+    (tmp_path / "own.yaml").write_text("notebook_file: own.py")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert make_reports(["own.yaml"], [], [], Workplace(Path("out"))) == 0
