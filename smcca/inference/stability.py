@@ -164,14 +164,14 @@ def stability_of(
 
 
 def _is_steady(found: list[list[Floats]]) -> bool:
-    """From (repeats, sides, k) agreements: whether more repeats would move none far, nor any verdict."""
+    """From (repeats, sides, k) agreements: whether more repeats would move no verdict, nor a Yes far."""
     values = np.array(found)
     worst = np.take_along_axis(values, values.mean(axis=0).argmin(axis=0)[None, None], axis=1)[:, 0]
     mean, n = worst.mean(axis=0), len(worst)
     # A few repeats may agree by chance, so two more count, with a spread typical of that agreement.
     error = np.sqrt((n * worst.var(axis=0) + 2 * np.minimum(1 - mean, 0.3) ** 2) / (n + 1) / n)
     distance = np.abs(mean - np.array([[ROUGH], [STABLE]])).min(axis=0)
-    return bool(((error < _STEADY) & (distance > _CLEAR * error)).all())
+    return bool((((error < _STEADY) | (mean < ROUGH)) & (distance > _CLEAR * error)).all())
 
 
 def _default_sizes(fitted: Fitted) -> list[int]:

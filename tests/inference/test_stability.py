@@ -4,6 +4,7 @@ import pytest
 
 import smcca
 from smcca.inference.fitted import Fitted
+from smcca.inference.stability import _is_steady
 from tests.examples import cosine, linked
 
 
@@ -47,3 +48,10 @@ def test_sizes_that_the_cohort_cannot_supply_are_refused():
         smcca.stability(smcca.CCA(), *linked(), sizes=[201])
     with pytest.raises(smcca.DataError, match="half the cohort"):
         smcca.stability(smcca.CCA(), *linked(50, 15, 15))
+
+
+@pytest.mark.parametrize(("mean", "steady"), [(0.2, True), (0.42, False), (0.85, False)])
+def test_only_a_clearly_unstable_mode_may_stop_with_a_rough_agreement(mean, steady):
+    few = [[np.array([0.97, mean + change])] * 2 for change in (-0.14, 0.14) * 3]
+    assert _is_steady(few) == steady
+    assert _is_steady(few * 10)
