@@ -68,6 +68,9 @@ def _metric(covariance: np.ndarray, ridge: float) -> np.ndarray:
 def leading_eigenpairs(symmetric: Floats, k: int) -> tuple[Floats, Floats]:
     """The k largest eigenvalues, descending, and their (p, k) eigenvectors; of each matrix, for a stack."""
     p = symmetric.shape[-1]
+    if symmetric.ndim == 3 and p > max(8 * k, _LANCZOS_FROM):
+        values, vectors = map(np.array, zip(*(leading_eigenpairs(one, k) for one in symmetric), strict=True))
+        return values, vectors
     if 8 * k < p and symmetric.ndim == 2:
         values, vectors = eigh(symmetric, subset_by_index=(p - k, p - 1), check_finite=False)
     else:

@@ -37,18 +37,19 @@ def sparse_modes(
     weights: list[list[Floats]] = [[], []]
     removed: list[list[tuple[Floats, Floats]]] = [[], []]  # each score's weights and its side's slopes on it
     wide = sum(own.size for own in directions if own is not None) > _WIDE_CELLS
-    most = _ROUGH_ITERATIONS if wide and tolerance >= ROUGH else _MAX_ITERATIONS
+    if hurried := wide and tolerance >= ROUGH:
+        directions = [None if own is None else own.astype(np.float32, copy=False) for own in directions]
     for _ in range(n_modes):
-        # The problem is not convex. Starting from each side in turn makes the answer the same if they swap.
         left, _, right = leading_singular_triplets(cores, 1)
+        most = _ROUGH_ITERATIONS if hurried else _MAX_ITERATIONS
         u, v, strength = alternate(cores, directions, limits, right[..., 0], tolerance, most)
-        other_v, other_u, rival = alternate(
-            cores.mT, directions[::-1], limits[::-1], left[..., 0], tolerance, most
-        )
-        better = (rival > strength)[:, None]
-        for s, (found, core) in enumerate(
-            [(np.where(better, other_u, u), cores), (np.where(better, other_v, v), cores.mT)]
-        ):
+        if not hurried:  # the problem is not convex; starting from each side makes their order immaterial
+            other_v, other_u, rival = alternate(
+                cores.mT, directions[::-1], limits[::-1], left[..., 0], tolerance
+            )
+            better = (rival > strength)[:, None]
+            u, v = np.where(better, other_u, u), np.where(better, other_v, v)
+        for s, (found, core) in enumerate([(u, cores), (v, cores.mT)]):
             weights[s].append(found)
             score = _onto(found, directions[s]).astype(float)
             for earlier, slopes in removed[s]:

@@ -6,7 +6,7 @@ import pytest
 from scipy.linalg import null_space, sqrtm
 
 import smcca
-from smcca.algebra import largest_eigenvalue, largest_singular_value
+from smcca.algebra import largest_eigenvalue, largest_singular_value, leading_singular_triplets
 from smcca.cohort.align import align_sides
 from smcca.inference import permutation
 from smcca.inference.dependence import Dependence
@@ -203,3 +203,11 @@ def test_the_models_way_of_handling_gaps_does_not_change_the_p_values():
     a, b = (significance_of(Fitted.of(smcca.CCA(missing=name), cohort), 19) for name in ("shrunk-em", "mean"))
     np.testing.assert_allclose(a.null, b.null, atol=5e-3)  # each EM stops at its own tolerance
     np.testing.assert_allclose(a.observed, b.observed, atol=5e-3)
+
+
+@pytest.mark.parametrize("width", [9, 90])
+def test_a_stacks_leading_singular_triplets_are_numpys(width):
+    matrices = np.random.default_rng(0).standard_normal((3, 100, width))
+    left, values, right = leading_singular_triplets(matrices, 2)
+    u, s, vt = np.linalg.svd(matrices)
+    np.testing.assert_allclose(left * values[:, None] @ right.mT, u[..., :2] * s[:, None, :2] @ vt[:, :2])
