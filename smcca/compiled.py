@@ -3,9 +3,14 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, types
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# One signature for arrays of any layout, writable or not, so that each kernel compiles once.
+FLOATS = types.Array(types.float64, 2, "A", readonly=True)
+BOOLS = types.Array(types.boolean, 2, "A", readonly=True)
+INTS = types.Array(types.intp, 1, "A", readonly=True)
 
 
 def kernel(signature: Any = None, **options: Any) -> Callable[[F], F]:

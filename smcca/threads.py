@@ -51,14 +51,16 @@ def own_threads() -> Iterator[int]:
         _state.threads = 0
 
 
-def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = True) -> Iterator[R]:
+def thread_map(
+    function: Callable[[T], R], items: Iterable[T], parallel: bool = True, extra: int = 0
+) -> Iterator[R]:
     """Yield `function(item)` in order, with few items and results held. Nested calls get spare threads."""
     with own_threads() as threads:
-        count = min(len(items), threads) if isinstance(items, Sized) else threads
+        count = min(len(items), threads + extra) if isinstance(items, Sized) else threads
         if count < 2 or not parallel:
             yield from map(function, items)
             return
-        spare = _state, "threads", threads // count
+        spare = _state, "threads", max(threads // count, 1)
         with ThreadPoolExecutor(count, initializer=setattr, initargs=spare) as pool:
             pending: deque[Future[R]] = deque()
             for item in items:
@@ -70,12 +72,10 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], parallel: bool = 
 
 
 def task_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`thread_map` for a few long tasks. A last one that would run alone gets all the threads."""
+    """`thread_map` for a few long tasks. Rather than leave a last one to run alone, one more runs at once."""
     items = list(items)
     with own_threads() as threads:
-        shared = len(items) - (len(items) % threads == 1)
-        yield from thread_map(function, items[:shared])
-        yield from map(function, items[shared:])
+        yield from thread_map(function, items, extra=int(len(items) % threads == 1))
 
 
 def row_chunks(n_rows: int, n_columns: int) -> list[slice]:

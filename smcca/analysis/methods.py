@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 _COMPARED = {
     False: "We tested by sign flips whether the link between the sides differs by {}.",
     True: "Because participation depended on the scores, we tested whether the modes differ by {} with "
-    "Cochran's Q, on the maximum-likelihood correlations of each group's held-out scores.",
+    "Cochran's Q, on the maximum-likelihood correlations of each group's held-out scores, or on the "
+    "observed ones in any group too small for that.",
 }
 
 

@@ -26,6 +26,7 @@ from smcca.cohort.records import Aligned
 from smcca.display import Captioned, Paragraph, Part, Shown, count_text, number_text
 from smcca.errors import DataError
 from smcca.inference.cross_validation import fisher_variance
+from smcca.inference.fisher import fisher_z, interval
 from smcca.inference.fitted import MIN_GROUPS
 from smcca.models.base import Model
 from smcca.models.fingerprint import was_fitted_to
@@ -231,7 +232,7 @@ def _correlations(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table, and a notice for each pair of sides that is left out of it."""
     solution, names, parts, notices = model.solution, side_names(cohort, model), [], []
-    design = Design.fit(own.confounds)
+    design = Design.fit(own.confounds)[0]
     here = replace(solution.scorer, steps=replace(solution.scorer.steps, design=design))
     for a, b in combinations(sorted({block.side for block in own.blocks}), 2):
         try:
@@ -261,11 +262,6 @@ def _correlations(
 def _tested(cohort: Aligned, rows: Ints, u: Floats, v: Floats) -> dict[str, Floats]:
     """Each mode's r, with its interval and p-value on Fisher's scale, taking groups as the units."""
     r, freedom = column_correlations(u, v), cohort.families(rows).max()
-    z, error = np.arctanh(np.clip(r, -1 + 1e-12, 1 - 1e-12)), np.sqrt(fisher_variance(cohort, rows, u, v))
-    reach = stdtrit(freedom, 0.975) * error
-    return {
-        "r": r,
-        "lower": np.tanh(z - reach),
-        "upper": np.tanh(z + reach),
-        "p": 2 * stdtr(freedom, -np.abs(z) / error),
-    }
+    error = np.sqrt(fisher_variance(cohort, rows, u, v))
+    lower, upper = interval(r, stdtrit(freedom, 0.975) * error)
+    return {"r": r, "lower": lower, "upper": upper, "p": 2 * stdtr(freedom, -np.abs(fisher_z(r)) / error)}

@@ -120,7 +120,7 @@ class _Search:
                 values = block.values[np.ix_(block.source[rows], columns)]
                 groups = None if cohort.groups is None else cohort.groups[rows]
                 self.panels.append(Panel.of(np.searchsorted(tested, rows), values, groups))
-        self.given = Design.fit(self.confounds).matrix(self.confounds)
+        self.given = Design.fit(self.confounds)[1]
         smallest = min((len(panel.rows) for panel in self.panels), default=0)
         affordable = min(overlap // _ROWS_PER_COLUMN, smallest // 2) - self.given.shape[1]
         self.room = min(affordable, _MOST_COLUMNS)

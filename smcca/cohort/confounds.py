@@ -69,7 +69,8 @@ class Design:
     terms: tuple[Term, ...] = ()
 
     @classmethod
-    def fit(cls, confounds: Confounds) -> "Design":
+    def fit(cls, confounds: Confounds) -> tuple["Design", Floats]:
+        """The design, and its `matrix` for these rows."""
         levels = tuple(
             None if given is None else tuple(given[int(i)] for i in np.unique(column[~np.isnan(column)]))
             for given, column in zip(confounds.levels, confounds.values.T, strict=True)
@@ -78,7 +79,7 @@ class Design:
         blank = cls(confounds.names, levels, np.empty(0), np.empty((0, 0)), confounds.terms)
         expanded = blank._expand(confounds)
         if not expanded.size:
-            return blank
+            return blank, np.ones((len(confounds.values), 1))
         absent = np.isnan(expanded)
         expanded[absent] = 0
         observed = (~absent).sum(axis=0)
@@ -93,9 +94,10 @@ class Design:
         for j in np.argsort(-observed, kind="stable"):
             alike[np.packbits(absent[:, j]).tobytes()].append(j)
         rotations = [_rotation(expanded, absent, group) for group in alike.values() if observed[group[0]]]
-        return replace(
-            blank, centre=centre, rotation=np.hstack([length[:, None][:, :0], *rotations]) / length[:, None]
-        )
+        rotation = np.hstack([length[:, None][:, :0], *rotations])
+        matrix = np.ones((len(expanded), 1 + rotation.shape[1]))
+        matrix[:, 1:] = expanded @ rotation
+        return replace(blank, centre=centre, rotation=rotation / length[:, None]), matrix
 
     def gaps(self, confounds: Confounds) -> Bools:
         """(n, q): where a column of the design is unknown. `matrix` has the average there."""
@@ -165,7 +167,7 @@ def _rotation(expanded: Floats, absent: Bools, group: list[int]) -> Floats:
 
 def residualise(values: Floats, confounds: Confounds, weights: Floats | None = None) -> tuple[Floats, int]:
     """Regress complete columns on these rows' own confounds. Returns residuals and degrees of freedom."""
-    design = Design.fit(confounds).matrix(confounds)
+    design = Design.fit(confounds)[1]
     weighted = design if weights is None else design * weights[:, None]
     effects = np.linalg.solve(weighted.T @ design, weighted.T @ values)
     return values - design @ effects, len(values) - design.shape[1]

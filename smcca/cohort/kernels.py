@@ -4,12 +4,8 @@ import numpy as np
 from numba import types
 
 from smcca.arrays import Bools, Floats, Ints
-from smcca.compiled import kernel
+from smcca.compiled import BOOLS, FLOATS, INTS, kernel
 
-# One signature for arrays of any layout, writable or not, so that each kernel compiles once.
-FLOATS = types.Array(types.float64, 2, "A", readonly=True)
-BOOLS = types.Array(types.boolean, 2, "A", readonly=True)
-INTS = types.Array(types.intp, 1, "A", readonly=True)
 _VECTOR = types.Array(types.float64, 1, "C", readonly=True)
 _MATRIX = types.float64[:, ::1]
 _SINGLE = types.float32[:, ::1]

@@ -140,7 +140,7 @@ def _held_out_aucs(cohort: Aligned, weights: Floats, rng: np.random.Generator) -
     estimable = np.flatnonzero(np.minimum(absent.sum(axis=0), (~absent).sum(axis=0)) >= _FEWEST)
     if not cohort.confounds.names or not estimable.size:
         return auc
-    design = Design.fit(cohort.confounds).matrix(cohort.confounds)
+    design = Design.fit(cohort.confounds)[1]
     few_groups = cohort.groups is not None and len(np.unique(cohort.groups)) < _FOLDS
     fold = deal(replace(cohort, groups=None) if few_groups else cohort, _FOLDS, rng)
     turn = rng.permutation(len(cohort))

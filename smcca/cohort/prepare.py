@@ -203,8 +203,7 @@ def _fit_steps(
         limits = limits_of(cohort.confounds, block.source >= 0)
         blocks.append(BlockSteps(block.name, block.side, block.columns, columns, maps, block.codings, limits))
         selection.append((block, columns))
-    design = Design.fit(cohort.confounds)
-    matrix = design.matrix(cohort.confounds)
+    design, matrix = Design.fit(cohort.confounds)
     gaps = design.gaps(cohort.confounds)
     # A confound that some lack is left to the likelihood: regressing on it here would leave them unadjusted.
     known = np.count_nonzero(~gaps.any(axis=0))

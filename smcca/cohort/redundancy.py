@@ -17,6 +17,7 @@ from smcca.cohort import checks
 from smcca.cohort.layout import Layout
 from smcca.cohort.residuals import Residuals
 from smcca.cohort.steps import Steps
+from smcca.dense import invert
 from smcca.words import series
 
 _EXACT = 1e-11  # residual variance, as a share; single-precision storage leaves about 1e-14
@@ -162,13 +163,13 @@ def _neighbourhoods(sample: Floats, observed: Bools, q: int, active: Bools) -> I
     # Alternate two signs of a relation: a strong partial correlation, and little variance of one's own.
     seeds = np.column_stack([np.argsort(-closeness.max(axis=1)), np.argsort(-diagonal)]).ravel()
     examined, misses = np.zeros(p, dtype=bool), 0
-    by_variable = np.ascontiguousarray(observed.T)
+    by_variable = np.packbits(observed.T, axis=1)
     for seed in seeds:
         if examined[seed] or not active[seed]:
             continue
         order = np.argsort(-np.where(np.arange(p) == seed, np.inf, closeness[seed]))
         order = order[active[order]][:_LARGEST]
-        complete = np.logical_and.accumulate(by_variable[order]).sum(axis=1)
+        complete = np.bitwise_count(np.bitwise_and.accumulate(by_variable[order])).sum(axis=1)
         columns = np.sort(order[complete >= np.arange(1, len(order) + 1) + q + _SPARE_ROWS])
         examined[seed] = True
         before = active.sum()
@@ -181,8 +182,7 @@ def _neighbourhoods(sample: Floats, observed: Bools, q: int, active: Bools) -> I
 
 def _ridged_inverse(gram: np.ndarray) -> np.ndarray:
     gram.flat[:: len(gram) + 1] += 0.01
-    upper = lapack.spotri(lapack.spotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
-    return upper + np.triu(upper, 1).T
+    return invert(gram)[0]
 
 
 def _complete_rows(data: Residuals, design: Floats, columns: Ints) -> tuple[Floats, Floats, float]:

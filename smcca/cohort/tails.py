@@ -9,8 +9,8 @@ from numba import types
 from scipy.special import stdtrit
 
 from smcca.arrays import Bools, Floats, Ints
-from smcca.cohort.kernels import FLOATS, INTS, REORDER
-from smcca.compiled import kernel
+from smcca.cohort.kernels import REORDER
+from smcca.compiled import FLOATS, INTS, kernel
 from smcca.threads import even_slices, thread_map
 
 SKEW = 1.0

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -88,14 +89,19 @@ class Spline:
         return cls(name, tuple(knots.tolist())) if len(knots) > 2 else None
 
     def columns(self, confounds: Confounds) -> Floats:
-        column = _column(confounds, self.name)
-        basis = CubicSpline(self.knots, np.eye(len(self.knots))[:, 1:-1], bc_type="natural")
+        column, (basis, slopes) = _column(confounds, self.name), _natural_basis(self.knots)
         inside = np.clip(column, self.knots[0], self.knots[-1])
-        slopes = basis([self.knots[0], self.knots[-1]], 1)
         return np.asarray(basis(inside) + (column - inside)[:, None] * slopes[(column > inside).astype(int)])
 
     def describe(self, label: Labeller) -> str:
         return f"a spline of {label(self.name)}"
+
+
+@lru_cache(maxsize=512)  # every refit asks several times
+def _natural_basis(knots: tuple[float, ...]) -> tuple[CubicSpline, Floats]:
+    """With its slopes at the two ends."""
+    basis = CubicSpline(knots, np.eye(len(knots))[:, 1:-1], bc_type="natural")
+    return basis, basis([knots[0], knots[-1]], 1)
 
 
 @dataclass(frozen=True)

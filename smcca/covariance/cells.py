@@ -12,8 +12,7 @@ import numpy as np
 from numba import from_dtype, types
 
 from smcca.arrays import Bools, Floats, Ints
-from smcca.cohort.kernels import BOOLS, FLOATS
-from smcca.compiled import kernel
+from smcca.compiled import BOOLS, FLOATS, kernel
 from smcca.covariance.inverses import gather, packed, scatter, sweep
 from smcca.covariance.lanes import BYTES, aligned_zeros, load, repeated, store, summed
 

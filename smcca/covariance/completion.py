@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from smcca.arrays import Bools, Floats
-from smcca.covariance.dense import invert
+from smcca.dense import invert
 
 _SWEEPS, _TOLERANCE = 100, 1e-6
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from smcca.arrays import Floats, Ints
-from smcca.covariance.dense import invert, product, take
+from smcca.dense import invert, product, take
 from smcca.threads import MANY_VARIABLES
 
 _MOST_INFLATION = 300  # of a variance; a gradient's rounding error grows as its square

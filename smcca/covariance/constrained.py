@@ -11,13 +11,13 @@ from scipy.linalg import block_diag
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.conditional import Gaussian, given_design
-from smcca.covariance.dense import product, symmetric_product
 from smcca.covariance.em import maximum_of
 from smcca.covariance.estimate import Fit
 from smcca.covariance.information import Point, Slope
 from smcca.covariance.likelihood import Likelihood
 from smcca.covariance.moments import Moments
 from smcca.covariance.shrunk import link_tolerance, regulariser_for
+from smcca.dense import product, symmetric_product
 
 _MOST_ITERATIONS = 50
 

@@ -8,8 +8,8 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.residuals import Pattern, Residuals
 from smcca.covariance.cells import CellStep
 from smcca.covariance.conditional import Conditional, Gaussian
-from smcca.covariance.dense import add_at
 from smcca.covariance.moments import Rows
+from smcca.dense import add_at
 from smcca.threads import row_chunks, thread_map
 
 

@@ -1,16 +1,19 @@
 """The information in incomplete data: the metric in which to maximise the likelihood, and to perturb it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import lapack
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.conditional import Conditional, Gaussian
-from smcca.covariance.dense import product, symmetric_product, take
 from smcca.covariance.moments import Moments, block_counts
+from smcca.dense import product, symmetric_product, take
 
+_SMALL = 300  # axes
 _MOST_EXAMINED, _OFTEN_ABSENT = 6, 0.1  # blocks, for selection; and their absent rows for each one present
 
 
@@ -41,15 +44,23 @@ class Point(Gaussian):
     slope: Slope
     _slopes: dict[int, Floats] = field(default_factory=dict)  # of each block on all the other axes
 
-    def unpredicted(self, block: slice, matrix: Floats) -> Floats:
-        """A block's rows of `matrix`, less what their regression on its other rows gives."""
-        if block.start not in self._slopes:
-            self._slopes[block.start] = Conditional(self, np.delete(np.arange(len(matrix)), block)).slopes
-        before, after = np.hsplit(self._slopes[block.start], [block.start])
-        rest = product(after, matrix[block.stop :])
-        if block.start:
-            rest += product(before, matrix[: block.start])
-        return np.subtract(matrix[block], rest, out=rest)
+    def unpredicted(self, blocks: Sequence[slice]) -> Callable[[Floats], Floats]:
+        """Maps a matrix to each block's rows less their regression on its other rows, and 0 elsewhere."""
+        if len(self.moment) > _SMALL:
+            return partial(self._by_slopes, blocks)
+        whole = np.zeros(self.moment.shape)  # one product is quicker than a few for each block
+        for b in blocks:
+            whole[b] = lapack.dposv(self.precision[b, b], self.precision[b])[1]
+        return partial(product, whole)
+
+    def _by_slopes(self, blocks: Sequence[slice], matrix: Floats) -> Floats:
+        out = np.zeros(matrix.shape, matrix.dtype)
+        for b in blocks:
+            if b.start not in self._slopes:
+                self._slopes[b.start] = Conditional(self, np.delete(np.arange(len(matrix)), b)).slopes
+            before, after = np.hsplit(self._slopes[b.start], [b.start])
+            out[b] = matrix[b] - product(after, matrix[b.stop :]) - product(before, matrix[: b.start])
+        return out
 
 
 class Information:
@@ -117,13 +128,12 @@ class Information:
     def solve(self, point: Point, slope: Slope) -> Floats:
         """The inverse information times a gradient."""
         half = slope.excess / (2 * self.n)
-        rows = np.zeros(half.shape, half.dtype) if self._absent else half
-        for b in self._absent:
-            rows[b] = point.unpredicted(b, slope.excess)
-        for b in self._absent:
-            half[b] += self._lost[b.start] * rows[b]
-            half[b] += point.unpredicted(b, rows.T) * (self._lost_in_pairs[self._blocks[b.start]] / 2)
-            if b.start in self._selected:
+        if self._absent:
+            unpredicted = point.unpredicted(self._absent)
+            rows = unpredicted(slope.excess)
+            half += self._lost[:, None] * rows
+            half += unpredicted(rows.T) * self._lost_in_pairs[self._blocks] / 2
+            for b in (b for b in self._absent if b.start in self._selected):
                 rest, change = self._selected[b.start]
                 half[b] += product(product(rows[b][:, rest], change), point.moment[rest])
         if self._lost_cells is not None:

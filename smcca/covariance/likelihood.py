@@ -11,9 +11,9 @@ import numpy as np
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.conditional import Conditional, Gaussian
-from smcca.covariance.dense import add_at, mirror
 from smcca.covariance.information import Information, Point, Slope
 from smcca.covariance.moments import Moments
+from smcca.dense import add_at, mirror
 from smcca.threads import thread_map
 
 # Where variables approach rows the likelihood has no maximum. This many imagined rows give it one.

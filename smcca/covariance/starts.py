@@ -8,9 +8,9 @@ from scipy.linalg import cho_solve
 
 from smcca.arrays import Floats, Ints
 from smcca.covariance.conditional import Conditional, Gaussian
-from smcca.covariance.dense import add_at, cholesky, product, take
 from smcca.covariance.likelihood import REGULARISING_ROWS, Prior, rows_to_spare
 from smcca.covariance.moments import Moments
+from smcca.dense import add_at, cholesky, product, take
 
 
 def first_guess(moments: Sequence[Moments], block: Ints, regulariser: Floats | None) -> Floats:

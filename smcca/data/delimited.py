@@ -181,7 +181,7 @@ def _sample(path: Path, encoding: str | None) -> tuple[str, str]:
 
 def _block(stream: io.BufferedReader, size: int) -> bytearray:
     """It has room for the rest of its last line, which would otherwise cost a copy."""
-    block = bytearray(size + size // 16)
+    block = bytearray(size + size // 16 if stream.peek(1) else 0)
     del block[stream.readinto(memoryview(block)[:size]) :]
     return block
 

@@ -214,7 +214,7 @@ def fisher_variance(test: Aligned, rows: Ints, u: Floats, v: Floats) -> Floats:
 
 
 def _design_width(cohort: Aligned, rows: Ints) -> int:
-    return 1 + Design.fit(cohort.confounds.take(rows)).rotation.shape[1]
+    return Design.fit(cohort.confounds.take(rows))[1].shape[1]
 
 
 def _sites_to_score(fitted: Fitted) -> tuple[list[Hashable], tuple[Hashable, ...]]:

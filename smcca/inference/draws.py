@@ -22,7 +22,7 @@ from smcca.progress import progress
 from smcca.threads import even_slices, thread_map
 
 _SPARE_MODES = 2  # fitted beyond those reported, so that the last can be matched, and found to be tied
-_BATCH_BYTES = 100_000_000
+_BATCH_BYTES = 200_000_000
 _JITTER = 1e-7  # added to each variance, so that a variable may go constant in a draw
 
 
@@ -52,9 +52,11 @@ class Draws:
 
         def batch(some: slice) -> tuple[np.ndarray, ...]:
             changes = np.tensordot((multipliers[some] - 1).astype(np.float32), shifts, axes=1)
-            return solver.matched(np.array([solver.covariance(moment + change) for change in changes]))
+            covariances = (solver.covariance(moment + change) for change in changes)
+            return solver.matched(np.fromiter(covariances, (moment.dtype, solver.centre.shape), len(changes)))
 
-        batches = even_slices(len(multipliers), int(np.clip(_BATCH_BYTES // moment.nbytes, 1, 26)))
+        held = moment.nbytes + fitted.model.solution.modes.weights.nbytes  # for each draw
+        batches = even_slices(len(multipliers), int(np.clip(_BATCH_BYTES // held, 1, 51)))
         results = progress(thread_map(batch, batches, parallel=len(moment) > 60), "Bootstrap", len(batches))
         weights, loadings, by_axis, cosines = map(np.concatenate, zip(*results, strict=True))
         for side in layout.wide:
@@ -77,7 +79,7 @@ class _Solver:
         self.n_modes = max(min(self.k + _SPARE_MODES - self.criterion.deflates, exist), self.k)
         self.kind = np.float32 if self.layout.wide else np.float64
         self.directions = [None if d is None else d.astype(self.kind) for d in fitted.scaled.directions]
-        self.centre = fitted.identified(fitted.likeliest.covariance)
+        self.centre = fitted.covariance
         self.target = (
             solution.modes.weights,
             self.layout.narrow(solution.modes.weights * fitted.scaled.factor[:, None]),
@@ -125,13 +127,16 @@ class _Solver:
         return weights.astype(self.kind), loadings, by_axis, cosines
 
     def _solve(self, covariances: Floats) -> tuple[Floats, Floats]:
-        scaled = [Scaled.of(covariance, self.layout) for covariance in covariances]
-        stack = np.array([one.covariance for one in scaled])
+        stack, factors = np.empty_like(covariances), []
+        for covariance, out in zip(covariances, stack, strict=True):
+            scaled = Scaled.of(covariance, self.layout)
+            out[:] = scaled.covariance
+            factors.append(scaled.factor)
         by_side = self.criterion.weights_of_each(
             stack, self.layout.sides, self.n_modes, self.directions, ROUGH
         )
         weights = np.concatenate(by_side, axis=1)
-        projections = weights * np.array([one.factor for one in scaled])[..., None]
+        projections = weights * np.array(factors)[..., None]
         by_axis = self.layout.narrow(projections.swapaxes(0, 1).reshape(weights.shape[1], -1))
         return weights, by_axis.reshape(-1, *weights.shape[::2]).swapaxes(0, 1)
 

@@ -153,6 +153,11 @@ class Fitted:
         return covariance if unmet is None else completed(covariance, unmet)
 
     @cached_property
+    def covariance(self) -> Floats:
+        """The likeliest one, so identified."""
+        return self.identified(self.likeliest.covariance)
+
+    @cached_property
     def filled(self) -> tuple[Filled, ...]:
         """Each side's axes given the confounds, filled from those and that side alone."""
         data, sides = self.prepared.residuals, []

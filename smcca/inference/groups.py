@@ -17,6 +17,7 @@ from smcca.display import Captioned, Paragraph, Part, Shown, count_text, p_text
 from smcca.errors import DataError
 from smcca.inference.contrasts import Standardised, contrast_p_value
 from smcca.inference.cross_validation import CrossValidation
+from smcca.inference.fisher import interval
 from smcca.inference.fitted import Fitted
 from smcca.inference.flips import Flips
 from smcca.inference.outcomes import matched_rows
@@ -29,7 +30,6 @@ from smcca.words import counted
 _FEWEST_UNITS = 5  # families or sampling units in a group
 _MOST_GROUPS = 100
 _CHUNKS = 200  # over all folds
-_LARGEST = 1 - 1e-9
 _MEANINGS = {
     "r": "The correlation of held-out scores, given the confounds and corrected for the group's gaps; lower "
     "and upper are its 95% interval. The weights are those of all groups together, so links of opposite sign "
@@ -52,7 +52,8 @@ class GroupComparison(Shown):
         if self.selected:
             return (
                 "Who has both sides depends on the scores, so the test compares only the fitted modes, by "
-                "their maximum-likelihood correlations in each whole group (Cochran's Q)."
+                "Cochran's Q. Each group's correlations are those of maximum likelihood in the whole group "
+                "or, if it is too small for that, those of its overlap."
             )
         return (
             "The test compares the whole link, not only the fitted modes, among those who have both sides "
@@ -150,8 +151,7 @@ def _modes_in(fitted: Fitted, rows: Ints, r: Floats, margin: Floats) -> Floats:
     """
     reliability, pairs = _reliability(fitted, rows), combinations(range(len(fitted.sides)), 2)
     attenuation = np.mean([np.sqrt(reliability[a] * reliability[b]) for a, b in pairs], axis=0)
-    ends = np.tanh(np.arctanh(np.clip(r, -_LARGEST, _LARGEST)) + np.outer([0, -1, 1], margin))
-    return np.clip(ends / np.maximum(attenuation, 1e-6), -1, 1)
+    return np.clip(np.array([r, *interval(r, margin)]) / np.maximum(attenuation, 1e-6), -1, 1)
 
 
 def _reliability(fitted: Fitted, rows: Ints) -> Floats:

@@ -14,9 +14,9 @@ from smcca.arrays import Floats, Ints
 from smcca.cohort.folds import deal
 from smcca.cohort.patterns import members
 from smcca.covariance.conditional import Conditional
-from smcca.covariance.dense import add_at, product, symmetric_product
 from smcca.covariance.information import Slope
 from smcca.covariance.moments import Moments, Rows
+from smcca.dense import add_at, product, symmetric_product
 from smcca.inference.fitted import Fitted
 from smcca.progress import progress
 from smcca.threads import row_chunks, thread_map

@@ -109,6 +109,4 @@ def _designs(cohort: Aligned, flexible: bool) -> list[Floats]:
     """The model's design, and the same with every further term that these rows afford."""
     confounds = cohort.confounds
     further = candidate_terms(confounds) if flexible else ()
-    return [
-        Design.fit(c).matrix(c) for c in (confounds, replace(confounds, terms=(*confounds.terms, *further)))
-    ]
+    return [Design.fit(c)[1] for c in (confounds, replace(confounds, terms=(*confounds.terms, *further)))]

@@ -9,7 +9,7 @@ import numpy as np
 from smcca.algebra import orthonormal, whitener
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
-from smcca.covariance.dense import cross_product, product, project_out
+from smcca.dense import cross_product, product, project_out
 from smcca.inference.dependence import Dependence
 from smcca.inference.flips import Flips, in_batches
 from smcca.inference.sample import Sample
@@ -49,6 +49,8 @@ def two_sided_null(
         """With A the design's products with the whitened v, whitening again is by (I - A'A)^(-1/2)."""
         nuisance, cross = products[:, :q] @ whitening, products[:, q:]
         if np.vdot(nuisance, nuisance) > _NEGLIGIBLE * len(products) * len(colouring):
+            if q > nuisance.shape[2]:
+                nuisance = np.linalg.qr(nuisance, mode="r")  # fewer rows with the same A'A
             lost, axes = np.linalg.eigh(nuisance @ nuisance.mT)
             root, turned = np.sqrt(np.maximum(1 - lost, 1e-6)), axes.mT @ nuisance
             into = whitening @ turned.mT / (root * (1 + root))[:, None]

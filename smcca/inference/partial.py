@@ -15,6 +15,7 @@ from smcca.algebra import orthonormal, ratio
 from smcca.arrays import Bools, Floats, Ints
 from smcca.cohort.confounds import Design
 from smcca.cohort.records import Aligned
+from smcca.inference.fisher import interval
 
 FEWEST = 10  # participants in a category or group that is reported, and spare rows for a correlation
 _ROWS_PER_CONFOUND = 3
@@ -156,13 +157,13 @@ class Correlations:
         return cls(r, np.sqrt(np.maximum(stdtrit(values, 0.975)[at] ** 2 * sandwich, floor)))
 
     def interval(self) -> tuple[Floats, Floats]:
-        return np.tanh(np.arctanh(self.r) - self.margin), np.tanh(np.arctanh(self.r) + self.margin)
+        return interval(self.r, self.margin)
 
 
 def adjustment_among(cohort: Aligned, rows: Ints, seen: Bools) -> Adjustment:
     """For these rows' own confounds or, where they are too few for that, for their mean alone."""
     sampling, confounds = Sampling.of(cohort).take(rows), cohort.confounds.take(rows)
-    design = Design.fit(confounds).matrix(confounds)
+    design = Design.fit(confounds)[1]
     if len(rows) < max(_ROWS_PER_CONFOUND * design.shape[1], FEWEST + design.shape[1]):
         design = design[:, :1]
     return Adjustment.of(sampling, orthonormal(design * sampling.root), seen)

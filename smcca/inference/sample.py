@@ -11,8 +11,8 @@ from smcca.algebra import orthonormal
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
 from smcca.covariance.constrained import constrained_fit
-from smcca.covariance.dense import cross_product, project_out
 from smcca.covariance.filling import fill
+from smcca.dense import cross_product, project_out
 from smcca.inference.fitted import Fitted
 
 _PASSES = 3

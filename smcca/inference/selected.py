@@ -11,6 +11,7 @@ from scipy.special import chdtrc, ndtri
 
 from smcca.arrays import Floats, Ints
 from smcca.cohort.records import Aligned, Block
+from smcca.inference.fisher import fisher_z
 from smcca.inference.fitted import Fitted
 from smcca.inference.partial import mean_correlation
 from smcca.inference.strength import likeliest_correlations
@@ -47,7 +48,7 @@ def whole_group(cohort: Aligned, scores: Floats, rows: Ints, rng: np.random.Gene
 
 def heterogeneity_p_value(r: Floats, lower: Floats, upper: Floats) -> float:
     """Cochran's Q for each mode of (groups, k) correlations, with Bonferroni's correction over modes."""
-    z, low, high = np.arctanh(np.clip([r, lower, upper], -1 + 1e-9, 1 - 1e-9))
+    z, low, high = fisher_z([r, lower, upper])
     weights = (2 * ndtri(0.975) / np.maximum(high - low, 1e-9)) ** 2
     q = np.sum(weights * (z - np.average(z, axis=0, weights=weights)) ** 2, axis=0)
     return float(min(len(q) * chdtrc(len(z) - 1, q.max()), 1))

@@ -13,7 +13,7 @@ import numpy as np
 from smcca.algebra import largest_eigenvalue, largest_singular_value, leading_eigenpairs, ratio, whitener
 from smcca.arrays import Floats
 from smcca.cohort.layout import slices_of
-from smcca.covariance.dense import cross_product
+from smcca.dense import cross_product
 from smcca.inference.sample import Sample
 from smcca.models.criteria import Criterion, Sparse
 from smcca.models.pmd import Directions, Limits, alternate

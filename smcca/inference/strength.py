@@ -8,11 +8,12 @@ from scipy.special import ndtri
 
 from smcca.algebra import ratio
 from smcca.arrays import Floats
-from smcca.covariance.dense import invert
 from smcca.covariance.em import maximise
 from smcca.covariance.moments import pattern_moments
 from smcca.covariance.shrunk import link_tolerance
+from smcca.dense import invert
 from smcca.inference.cross_validation import CrossValidation
+from smcca.inference.fisher import LARGEST, fisher_z, interval
 from smcca.inference.fitted import Fitted
 from smcca.inference.influence import Chunks, each_chunk, influence_function
 from smcca.inference.records import ByMode
@@ -20,7 +21,7 @@ from smcca.models.modes import as_correlations, mean_of_pairs, score_covariances
 from smcca.progress import progress
 from smcca.threads import threads_for
 
-_LARGEST, _LEAST_Z = 1 - 1e-9, 0.05
+_LEAST_Z = 0.05
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,14 +63,14 @@ def strength_of(fitted: Fitted, held_out: CrossValidation, random_state: int | N
         )
         outside = _held_out(fitted, held_out) if fitted.has_rows_to_spare else held_out.correlations
     n_folds = len(held_out.projections)
-    r = np.clip(outside + (inside - outside) * n_folds / (2 * n_folds - 1), 0, _LARGEST)
-    z_inside, z_outside, z = np.arctanh(np.clip([inside, outside, r], -_LARGEST, _LARGEST))
+    r = np.clip(outside + (inside - outside) * n_folds / (2 * n_folds - 1), 0, LARGEST)
+    z_inside, z_outside, z = fisher_z([inside, outside, r])
     # The correction has an error of its own, which grows with the share of r that is overfitting.
     margin *= np.sqrt(1 + np.maximum(z_inside - z_outside, 0) / np.maximum(z, _LEAST_Z))
-    upper = np.tanh(z + margin)
+    upper = interval(r, margin)[1]
     if not fitted.has_rows_to_spare:  # overfitting is then no small, even error: only held-out rows are safe
         r = np.clip(outside, 0, r)
-    lower = np.maximum(np.tanh(np.arctanh(r) - margin), 0)
+    lower = np.maximum(interval(r, margin)[0], 0)
     return Strength(r, lower, upper, held_out.correlations, inside, informing)
 
 
@@ -77,7 +78,7 @@ def likeliest_correlations(
     fitted: Fitted, by_axis: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
     """For given (r, k) weights: the correlations, the 95% margins of their arctanh, and who informs them."""
-    covariance, chunks = fitted.identified(fitted.likeliest.covariance), Chunks.of(fitted, rng)
+    covariance, chunks = fitted.covariance, Chunks.of(fitted, rng)
     scores = score_covariances(covariance, fitted.sides, by_axis)
     r = mean_of_pairs(as_correlations(scores))
     solved = [
@@ -96,7 +97,6 @@ def _held_out(fitted: Fitted, held_out: CrossValidation) -> Floats:
     A fold alone may be too small for EM. This jackknife agrees with that to first order.
     """
     data, whole = fitted.prepared.residuals, fitted.likeliest
-    covariance = fitted.identified(whole.covariance)
     regulariser = whole.likelihood.regulariser if whole.likelihood else None
     weights = np.ones(len(data.design)) if data.weights is None else data.weights
 
@@ -110,7 +110,7 @@ def _held_out(fitted: Fitted, held_out: CrossValidation) -> Floats:
             tolerance=link_tolerance(data.side) / 2,
         )
         by_axis = fitted.layout.narrow(held_out.projections[fold])
-        everyone = score_covariances(covariance, fitted.sides, by_axis)
+        everyone = score_covariances(fitted.covariance, fitted.sides, by_axis)
         training = score_covariances(fitted.identified(fit.covariance), fitted.sides, by_axis)
         sd = standard_deviations(everyone)
         return ratio(everyone - training * (weights @ train / weights.sum()), sd[:, None] * sd[:, :, None])

@@ -127,16 +127,14 @@ def _by_factors(data: Residuals, factors: Floats, projection: Floats) -> Filled:
         if len(k.columns) == data.p and not k.has_gaps:
             continue
         own, weights = factors[k.columns], projection[k.columns]
-        precise = own / np.maximum(1 - np.vecdot(own, own), _LEAST_UNIQUE)[:, None]
-        information, absent = np.eye(own.shape[1]) + precise.T @ own, factors.T @ projection - own.T @ weights
-        both = np.hstack([own, weights])
-        for score, pull, gaps in zip(scores[-1], k.values @ precise, k.gaps, strict=True):
-            at = np.flatnonzero(gaps)
-            lacking = both[at]
-            lost = precise[at].T @ lacking[:, : len(pull)]
-            score += np.linalg.solve(information - lost, pull) @ (
-                absent + lacking[:, : len(pull)].T @ lacking[:, len(pull) :]
-            )
+        sd = np.sqrt(np.maximum(1 - np.vecdot(own, own), _LEAST_UNIQUE))[:, None]
+        both, rank = np.hstack([own / sd, weights * sd]), own.shape[1]
+        information = np.eye(rank) + both[:, :rank].T @ both[:, :rank]
+        absent = factors.T @ projection - own.T @ weights
+        for score, pull, gaps in zip(scores[-1], k.values @ (own / sd**2), k.gaps, strict=True):
+            lacking = both.compress(gaps, axis=0)
+            lost = lacking[:, :rank].T @ lacking
+            score += np.linalg.solve(information - lost[:, :rank], pull) @ (absent + lost[:, rank:])
     return Filled(np.concatenate(rows), np.concatenate(scores))
 
 

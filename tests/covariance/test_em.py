@@ -9,8 +9,10 @@ import smcca
 from smcca.cohort.align import align_sides
 from smcca.cohort.prepare import prepare
 from smcca.covariance.cells import CellStep
+from smcca.covariance.conditional import Gaussian
 from smcca.covariance.constrained import constrained_fit
 from smcca.covariance.em import maximise
+from smcca.covariance.information import Point
 from smcca.covariance.moments import pattern_moments
 from smcca.errors import UnmetWarning
 from smcca.inference.fitted import Fitted
@@ -241,3 +243,15 @@ def test_the_number_of_threads_changes_no_digit():
         with threadpool_limits(threads):
             weights.append(smcca.CCA().fit(data.X, data.Y, data.confounds).x_weights_)
     assert weights[0].equals(weights[1])
+
+
+@pytest.mark.parametrize("size", [12, 320])
+def test_unpredicted_rows_are_each_blocks_residuals(size):
+    rows = np.random.default_rng(size).standard_normal((3 * size, size)).cumsum(axis=1)
+    moment, blocks = rows.T @ rows / len(rows), [slice(0, 2), slice(3, size - 1)]
+    point = Point(**vars(Gaussian.of(moment)), log_likelihood=0, slope=None)
+    expected = np.zeros(rows.T.shape)
+    for b in blocks:
+        others = np.delete(rows, b, axis=1)
+        expected[b] = (rows[:, b] - others @ np.linalg.lstsq(others, rows[:, b])[0]).T
+    assert_allclose(point.unpredicted(blocks)(rows.T[:, :size]), expected[:, :size], atol=1e-7)

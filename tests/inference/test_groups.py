@@ -70,6 +70,7 @@ def test_a_group_too_small_for_its_own_likelihood_is_compared_beside_a_recalled_
     found = compared([x, y], group)
     assert found.selected
     assert found.table["n"].iloc[-1] == 15
+    assert "if it is too small for that, those of its overlap" in found.method
 
 
 def test_multiset_and_wide_models():

@@ -1,12 +1,11 @@
-"""Algebra on the symmetric matrices of EM. Large products are cut into strips, which threads share."""
+"""Products and inverses of large matrices. Products are cut into strips, which threads share."""
 
 import numpy as np
 from numba import types
 from scipy.linalg import get_lapack_funcs
 
 from smcca.arrays import Floats, Ints
-from smcca.cohort.kernels import FLOATS, INTS
-from smcca.compiled import kernel
+from smcca.compiled import FLOATS, INTS, kernel
 from smcca.threads import even_slices, row_chunks, thread_map
 
 _STRIP = 200  # rows
