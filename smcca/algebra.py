@@ -1,11 +1,13 @@
 """Whitening, and leading eigenvalues and singular values."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import eigh, get_blas_funcs, get_lapack_funcs, lapack
 
 from smcca.arrays import Floats
+from smcca.cholesky import cholesky
 
 NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds only rounding error
 _SOLVED_FROM = 300  # columns; below this, inverting a triangle is as quick as solving with it
@@ -41,19 +43,20 @@ class Whitening:
             return
         if self.width > _SOLVED_FROM and (n_pcs or self.width) >= self.width:
             metric = _metric(covariance, ridge)
-            factorise, condition = get_lapack_funcs(("potrf", "pocon"), (metric,))
-            factor, failed = factorise(metric.T, clean=False)
-            least = max(100 * np.finfo(factor.dtype).eps, 10 * NULL_VARIANCE)
-            if not failed and condition(factor, metric.diagonal().max())[0] > least:
-                self._factor = factor
-                return
+            with suppress(np.linalg.LinAlgError):
+                factor = cholesky(metric)
+                condition = get_lapack_funcs("pocon", (factor,))(factor, metric.diagonal().max(), uplo="L")[0]
+                if condition > max(100 * np.finfo(factor.dtype).eps, 10 * NULL_VARIANCE):
+                    self._factor = factor
+                    return
         self._basis = whitener(covariance.astype(float, copy=False), ridge, n_pcs)
         self.width = self._basis.shape[1]
 
     def times(self, columns: np.ndarray, transposed: bool = False) -> np.ndarray:
         """basis @ columns, or basis.T @ columns"""
         if self._factor is not None:
-            return get_blas_funcs("trsm", (self._factor,))(1, self._factor, columns, trans_a=transposed)
+            solve = get_blas_funcs("trsm", (self._factor,))
+            return solve(1, self._factor, columns, lower=True, trans_a=not transposed)
         return columns if self._basis is None else (self._basis.T if transposed else self._basis) @ columns
 
 

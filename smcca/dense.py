@@ -2,9 +2,9 @@
 
 import numpy as np
 from numba import types
-from scipy.linalg import get_lapack_funcs
 
 from smcca.arrays import Floats, Ints
+from smcca.cholesky import cholesky, to_inverse
 from smcca.compiled import FLOATS, INTS, kernel
 from smcca.threads import even_slices, row_chunks, thread_map
 
@@ -38,21 +38,13 @@ def take(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
     return matrix if len(columns) == matrix.shape[1] else matrix.take(columns, axis=1)
 
 
-def cholesky(matrix: Floats) -> Floats:
-    """The factor, in the lower triangle. Raises LinAlgError unless the matrix is positive definite."""
-    factor, failed = get_lapack_funcs("potrf", (matrix,))(matrix.T, lower=True, clean=False)
-    if failed or not np.isfinite(factor.trace()):
-        raise np.linalg.LinAlgError("not positive definite")
-    return factor
-
-
 def invert(matrix: Floats) -> tuple[Floats, float]:
-    """The inverse and log determinant, likewise."""
+    """The inverse and log determinant. Raises LinAlgError unless the matrix is positive definite."""
     factor = cholesky(matrix)
     log_determinant = 2 * float(np.log(factor.diagonal(), dtype=float).sum())
-    inverse = get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)[0].T
-    mirror(inverse)
-    return inverse, log_determinant
+    to_inverse(factor)
+    mirror(factor.T)
+    return factor.T, log_determinant
 
 
 def _alike(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

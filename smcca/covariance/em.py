@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import lapack
 
 from smcca.arguments import check_count
 from smcca.arrays import Floats, Ints
+from smcca.cholesky import is_positive_definite
 from smcca.cohort.checks import MIN_TOGETHER
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.ascent import MAX_ITERATIONS, ascend
@@ -48,7 +48,7 @@ def maximum_of(likelihood: Likelihood, start: Floats, max_iter: int = MAX_ITERAT
         point, p = found.point, len(likelihood.block)
         # The next step costs no pass over the rows. Unlike an EM step, it may not end in a covariance.
         last = point.moment + found.step
-        if not found.converged or lapack.dpotrf(likelihood.without_regulariser(last), clean=False)[1]:
+        if not found.converged or not is_positive_definite(likelihood.without_regulariser(last)):
             last = point.moment + likelihood.em_step(point)
     ending = found.n_iter, found.converged, found.last_change, likelihood.tolerance / p
     return Fit(p, likelihood.without_regulariser(last), last, likelihood, point, *ending)

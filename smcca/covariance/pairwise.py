@@ -1,11 +1,11 @@
 """Pairwise-complete correlations, moved to the nearest correlation matrix."""
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.optimize import minimize
 
 from smcca.arguments import check_count, check_number
 from smcca.arrays import Floats
+from smcca.cholesky import is_positive_definite
 from smcca.cohort.pairs import pairwise_correlations
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.em import mean_em
@@ -39,7 +39,7 @@ def nearest_correlation(matrix: Floats, tol: float, max_iter: int) -> tuple[Floa
     It is the positive part of matrix + diag(y), for the y that makes its diagonal 1. Higham's alternating
     projections are plain gradient descent on y (Malick 2004); a quasi-Newton method needs far fewer steps.
     """
-    if not lapack.dpotrf(matrix)[1]:
+    if is_positive_definite(matrix):
         return matrix, 0, 0.0
 
     def dual(y: Floats) -> tuple[float, Floats]:

@@ -13,6 +13,7 @@ from scipy.linalg import block_diag, cho_solve
 
 from smcca.algebra import leading_eigenpairs, whitener
 from smcca.arrays import Floats, Ints
+from smcca.cholesky import cholesky
 from smcca.cohort.layout import side_slices
 from smcca.cohort.residuals import Residuals
 from smcca.covariance.ascent import MAX_ITERATIONS
@@ -22,7 +23,7 @@ from smcca.covariance.estimate import Estimate, Fit
 from smcca.covariance.likelihood import REGULARISING_ROWS, Prior, is_rough, rows_to_spare
 from smcca.covariance.moments import Moments, block_counts, merged, pattern_moments
 from smcca.covariance.starts import by_regression, em_moment
-from smcca.dense import add_at, cholesky, take
+from smcca.dense import add_at, take
 
 TOLERANCE = 0.05  # standard errors: the root mean square, over entries, of the last step
 _CAP = 20.0  # chosen on synthetic cohorts and NHANES splits other than those that the manual reports

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.linalg import cho_solve
 
 from smcca.arrays import Floats, Ints
+from smcca.cholesky import cholesky
 from smcca.covariance.conditional import Conditional, Gaussian
 from smcca.covariance.likelihood import REGULARISING_ROWS, Prior, rows_to_spare
 from smcca.covariance.moments import Moments
-from smcca.dense import add_at, cholesky, product, take
+from smcca.dense import add_at, product, take
 
 
 def first_guess(moments: Sequence[Moments], block: Ints, regulariser: Floats | None) -> Floats:
