@@ -12,6 +12,7 @@ from smcca.cholesky import cholesky
 NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds only rounding error
 _SOLVED_FROM = 300  # columns; below this, inverting a triangle is as quick as solving with it
 _LANCZOS_FROM = 60  # columns; below this, finding every eigenvalue is as quick
+_CACHED_CELLS = 2_000_000  # each of its steps reads a whole stack, which should stay in cache
 
 
 def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -> Floats:
@@ -101,6 +102,8 @@ def largest_singular_value(matrices: np.ndarray) -> Floats:
         return np.zeros(len(matrices))
     tall = matrices if matrices.shape[1] >= matrices.shape[2] else matrices.mT
     if tall.shape[2] > _LANCZOS_FROM:
+        if tall.size > _CACHED_CELLS and len(tall) > 1:
+            return np.concatenate([largest_singular_value(half) for half in np.array_split(tall, 2)])
         squares = _lanczos(lambda v: ((tall @ v).mT @ tall).mT, len(tall), tall.shape[2], tall.dtype)
     else:
         squares = np.linalg.eigvalsh(tall.mT @ tall)[:, -1]

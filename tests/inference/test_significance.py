@@ -76,7 +76,7 @@ def test_the_repair_for_families_equals_its_dense_matrix_form():
     np.testing.assert_allclose(allowed, null * np.sqrt(y / x))
 
 
-@pytest.mark.parametrize("shape", [(3, 5, 4), (2, 1, 6), (2, 150, 400), (2, 300, 280)])
+@pytest.mark.parametrize("shape", [(3, 5, 4), (2, 1, 6), (2, 150, 400), (2, 300, 280), (25, 300, 280)])
 def test_the_largest_singular_value_is_numpys(shape):
     matrices = np.random.default_rng(0).standard_normal(shape)
     matrices[0, :, 1:] = 0
