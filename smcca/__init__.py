@@ -2,7 +2,7 @@
 
 from smcca.lazy import lazy_names
 
-__version__ = "0.2.1"
+__version__ = "0.2.2"
 
 _HOMES = {
     "Analysis": "analysis.analysis",

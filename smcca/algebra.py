@@ -12,6 +12,7 @@ from smcca.cholesky import cholesky
 NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds only rounding error
 _SOLVED_FROM = 300  # columns; below this, inverting a triangle is as quick as solving with it
 _LANCZOS_FROM = 60  # columns; below this, finding every eigenvalue is as quick
+_SMALL = 24  # columns; up to this, decomposing a stack of matrices whole beats one at a time
 _CACHED_CELLS = 2_000_000  # each of its steps reads a whole stack, which should stay in cache
 
 
@@ -72,7 +73,7 @@ def _metric(covariance: np.ndarray, ridge: float) -> np.ndarray:
 def leading_eigenpairs(symmetric: Floats, k: int) -> tuple[Floats, Floats]:
     """The k largest eigenvalues, descending, and their (p, k) eigenvectors; of each matrix, for a stack."""
     p = symmetric.shape[-1]
-    if symmetric.ndim == 3 and p > max(8 * k, _LANCZOS_FROM):
+    if symmetric.ndim == 3 and p > max(8 * k, _SMALL):
         values, vectors = map(np.array, zip(*(leading_eigenpairs(one, k) for one in symmetric), strict=True))
         return values, vectors
     if 8 * k < p and symmetric.ndim == 2:

@@ -13,7 +13,7 @@ from smcca.covariance.conditional import Conditional, Gaussian
 from smcca.covariance.moments import Moments, block_counts
 from smcca.dense import product, symmetric_product, take
 
-_SMALL = 300  # axes
+_SMALL, _NARROW = 300, 40  # axes in all, and for each block
 _MOST_EXAMINED, _OFTEN_ABSENT = 6, 0.1  # blocks, for selection; and their absent rows for each one present
 
 
@@ -46,7 +46,7 @@ class Point(Gaussian):
 
     def unpredicted(self, blocks: Sequence[slice]) -> Callable[[Floats], Floats]:
         """Maps a matrix to each block's rows less their regression on its other rows, and 0 elsewhere."""
-        if len(self.moment) > _SMALL:
+        if len(self.moment) > min(_SMALL, _NARROW * len(blocks)):
             return partial(self._by_slopes, blocks)
         whole = np.zeros(self.moment.shape)  # one product is quicker than a few for each block
         for b in blocks:
@@ -58,8 +58,8 @@ class Point(Gaussian):
         for b in blocks:
             if b.start not in self._slopes:
                 self._slopes[b.start] = Conditional(self, np.delete(np.arange(len(matrix)), b)).slopes
-            before, after = np.hsplit(self._slopes[b.start], [b.start])
-            out[b] = matrix[b] - product(after, matrix[b.stop :]) - product(before, matrix[: b.start])
+            out[b] = matrix[b]
+            out[b] -= product(self._slopes[b.start], np.delete(matrix, b, axis=0))
         return out
 
 

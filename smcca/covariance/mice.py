@@ -17,8 +17,8 @@ from smcca.compiled import kernel
 Table = NDArray[np.float32]  # (variables, rows). Its rounding is far below the noise that imputation adds.
 Positions = NDArray[np.uint32]  # unsigned, so that compiled code tests for no negative index
 
-_RIDGE = 1e-8  # per row; it lets collinear predictors through
-_TILE = 256  # rows handled at a time: a regression's share of them fits in the first-level cache
+_RIDGE = 1e-5  # of each sum of squares, as in R; it lets collinear predictors through, and outweighs rounding
+_TILE = 512  # rows handled at a time: a regression's share of them stays in cache
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _redraw(table: Table, variables: Positions, missing: Positions, rng: np.rand
     k, n = len(variables), table.shape[1] - len(missing)
     products = _observed_products(table, variables, missing)
     for a in range(k + 1):
-        products[a, a] += _RIDGE * n
+        products[a, a] += _RIDGE * max(products[a, a], 1)
     factor = np.linalg.cholesky(products)
     sd = factor[k, k] / np.sqrt(rng.chisquare(max(n - k, 1)))
     coefficients = np.empty(k)
@@ -114,8 +114,8 @@ def _observed_products(table: Table, variables: Positions, missing: Positions) -
     """
     size = len(variables) + 1
     even = size + size % 2
-    tile, sums = np.zeros((even, _TILE)), np.zeros((even, even))
-    keep, passed = np.empty(_TILE), 0
+    tile, sums = np.zeros((even, _TILE), table.dtype), np.zeros((even, even))
+    keep, passed = np.empty(_TILE, table.dtype), 0
     for start in range(0, table.shape[1], _TILE):
         width, first = min(_TILE, table.shape[1] - start), passed
         for i in range(width):
@@ -133,7 +133,7 @@ def _observed_products(table: Table, variables: Positions, missing: Positions) -
                 tile[a, i] = values[i] * keep[i]
         for a in range(0, even, 2):
             for b in range(0, a + 1, 2):
-                s00 = s01 = s10 = s11 = 0.0
+                s00 = s01 = s10 = s11 = np.float32(0)
                 for i in range(width):
                     s00 += tile[a, i] * tile[b, i]
                     s01 += tile[a, i] * tile[b + 1, i]

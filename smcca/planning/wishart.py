@@ -15,7 +15,7 @@ from smcca.threads import thread_map
 Triplets = tuple[Floats, Floats, Floats]  # X's weights, the strengths, and Y's weights
 
 _CELLS_PER_STACK = 100_000
-_SMALL = 24  # up to this many variables, decomposing a stack of matrices whole beats one at a time
+_WORTH_A_THREAD = 48  # variables on the narrower side
 
 
 def wishart_rows(truth: Populations, n: int, rng: np.random.Generator, keep: int | None = None) -> Floats:
@@ -57,7 +57,9 @@ def wishart_fits(method: str, truth: Populations, n: int, rng: np.random.Generat
             return [svd_modes(rows.T @ rows, px, 1) for rows in wishart_rows(stack, n - 1, stream)]
         rows = wishart_rows(stack, n - 1, stream, keep=px)
         cross = rows[..., :px].mT @ rows[..., px:] / (n - 1)
-        return [leading_singular_triplets(part, 1) for part in ([cross] if px <= _SMALL else cross)]
+        return [leading_singular_triplets(cross, 1)]
 
     jobs = zip(stacks, rng.spawn(len(stacks)), strict=True)
-    return Fits.stack(modes for stack in thread_map(fit, jobs, parallel=px > 2 * _SMALL) for modes in stack)
+    return Fits.stack(
+        modes for stack in thread_map(fit, jobs, parallel=px > _WORTH_A_THREAD) for modes in stack
+    )
