@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from smcca import CCA, DataError, estimate_covariance, simulate_cohort
 from smcca.cohort.align import align_sides
-from smcca.cohort.pairs import pairwise_correlations
+from smcca.cohort.pairs import as_pattern, pairwise_correlations
 from smcca.cohort.prepare import prepare
 from smcca.covariance.em import mean_em
 from smcca.covariance.imputed import mean, mice, mice_em, softimpute, softimpute_em
+from smcca.covariance.mice import Chain
 from smcca.covariance.pairwise import pairwise
 
 FIXED = [mean, softimpute, softimpute_em, pairwise]
@@ -215,3 +216,16 @@ def test_stopping_early_is_reported(method, r_data):
 def test_a_bad_setting_is_named(method, setting, r_data):
     with pytest.raises(DataError, match=next(iter(setting))):
         covariance(method, r_data, **setting)
+
+
+@pytest.mark.parametrize("n", [60, 3_000])
+def test_mice_draws_from_exactly_collinear_predictors(n):
+    rng = np.random.default_rng(n)
+    source = rng.standard_normal((n, 2)) ** 3
+    whole = source @ rng.standard_normal((2, 24))
+    whole = (whole - whole.mean(axis=0)) / whole.std(axis=0)
+    values = whole.copy()
+    values[: n // 10, 0] = np.nan
+    chain = Chain.of([as_pattern(values)], 24, 20)
+    chain.impute(2, rng, lambda: None)
+    np.testing.assert_allclose(chain.table.T, whole, atol=0.05)
