@@ -132,7 +132,8 @@ def participants_are_rows(frames: Mapping[str, pd.DataFrame]) -> None:
     """Refuse two blocks that have the same samples as columns, and features such as genes as rows."""
     for (what, first), (other, second) in combinations(frames.items(), 2):
         narrower, wider = sorted((first.columns, second.columns), key=len)
-        if len(narrower) < SMALLEST_COUNT or np.mean(wider.unique().get_indexer(narrower[:1_000]) >= 0) < 0.8:
+        names = set(wider.tolist())
+        if len(narrower) < SMALLEST_COUNT or np.mean([name in names for name in narrower[:1_000]]) < 0.8:
             continue
         if _has_samples_as_columns(first) and _has_samples_as_columns(second):
             raise DataError(

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import smcca
 from smcca import CCA, Cohort, DataError
 from smcca.cohort.align import align_sides
+from smcca.cohort.misleading import participants_are_rows
 from tests.examples import classical_correlations, confounds_for, linked
 
 X, Y = linked()
@@ -118,3 +119,18 @@ def test_blocks_need_not_meet_each_other():
 
 def test_float_frames_are_not_copied():
     assert np.shares_memory(cohort(X, Y).aligned().blocks[0].values, X.to_numpy())
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        pd.IntervalIndex.from_arrays(range(8), range(3, 11)),
+        pd.MultiIndex.from_product([["l", "r"], range(4)]),
+    ],
+)
+def test_columns_of_any_kind_are_not_taken_for_the_numbered_ones_beside_them(columns):
+    values = np.random.default_rng(0).standard_normal((50, 14))
+    blocks = {"a": pd.DataFrame(values[:, :6]), "b": pd.DataFrame(values[:, 6:], columns=columns)}
+    participants_are_rows(blocks)
+    with pytest.raises(DataError, match="look like samples"):
+        participants_are_rows(dict.fromkeys("ab", blocks["b"].rename_axis(index="gene")))
