@@ -13,7 +13,7 @@ NULL_VARIANCE = 1e-11  # relative to the largest; a direction with less holds on
 _SOLVED_FROM = 300  # columns; below this, inverting a triangle is as quick as solving with it
 _LANCZOS_FROM = 60  # columns; below this, finding every eigenvalue is as quick
 _SMALL = 24  # columns; up to this, decomposing a stack of matrices whole beats one at a time
-_CACHED_CELLS = 2_000_000  # each of its steps reads a whole stack, which should stay in cache
+_CACHED_CELLS = 2_000_000  # each Lanczos step reads a whole stack, which should stay in cache
 
 
 def whitener(covariance: Floats, ridge: float = 0.0, n_pcs: int | None = None) -> Floats:
@@ -103,9 +103,7 @@ def largest_singular_value(matrices: np.ndarray) -> Floats:
         return np.zeros(len(matrices))
     tall = matrices if matrices.shape[1] >= matrices.shape[2] else matrices.mT
     if tall.shape[2] > _LANCZOS_FROM:
-        if tall.size > _CACHED_CELLS and len(tall) > 1:
-            return np.concatenate([largest_singular_value(half) for half in np.array_split(tall, 2)])
-        squares = _lanczos(lambda v: ((tall @ v).mT @ tall).mT, len(tall), tall.shape[2], tall.dtype)
+        squares = _lanczos(lambda stack, v: ((stack @ v).mT @ stack).mT, tall)
     else:
         squares = np.linalg.eigvalsh(tall.mT @ tall)[:, -1]
     return np.sqrt(np.maximum(squares, 0), dtype=float)
@@ -114,20 +112,23 @@ def largest_singular_value(matrices: np.ndarray) -> Floats:
 def largest_eigenvalue(matrices: np.ndarray) -> Floats:
     """The same, of symmetric matrices with a zero diagonal."""
     if matrices.shape[1] > 2 * _LANCZOS_FROM:
-        return _lanczos(lambda v: matrices @ v, len(matrices), matrices.shape[1], matrices.dtype, rounds=2)
+        return _lanczos(np.matmul, matrices, rounds=2)
     return np.linalg.eigvalsh(matrices)[:, -1] if matrices.size else np.zeros(len(matrices))
 
 
 def _lanczos(
-    times: Callable[[np.ndarray], np.ndarray], count: int, width: int, kind: np.dtype, rounds: int = 1
+    times: Callable[[np.ndarray, np.ndarray], np.ndarray], stack: np.ndarray, rounds: int = 1
 ) -> Floats:
     """The largest eigenvalue of each of a stack of products. The steps grow as the cube root of the width."""
+    count, width = len(stack), int(stack.shape[2])
+    if stack.size > _CACHED_CELLS and count > 1:
+        return np.concatenate([_lanczos(times, half, rounds) for half in np.array_split(stack, 2)])
     steps = rounds * round(4 * width ** (1 / 3))
-    vector = np.tile(np.random.default_rng(0).standard_normal(width).astype(kind), (count, 1))
+    vector = np.tile(np.random.default_rng(0).standard_normal(width).astype(stack.dtype), (count, 1))
     vector /= np.linalg.norm(vector[0])
     small, previous, size = np.zeros((count, steps + 1, steps)), np.zeros_like(vector), np.zeros(count)
     for i in range(steps):
-        step = times(vector[:, :, None])[:, :, 0] - previous
+        step = times(stack, vector[:, :, None])[:, :, 0] - previous
         small[:, i, i] = diagonal = np.vecdot(step, vector)
         step -= diagonal[:, None] * vector
         beside, size = np.sqrt(np.vecdot(step, step)), np.maximum(size, np.abs(diagonal))

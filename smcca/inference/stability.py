@@ -164,7 +164,7 @@ def stability_of(
 
 
 def _is_steady(found: list[list[Floats]]) -> bool:
-    """From (repeats, sides, k) agreements: whether more repeats would move no verdict, nor a Yes far."""
+    """From (repeats, sides, k) agreements: whether each verdict is clear and, if readable, precise."""
     values = np.array(found)
     worst = np.take_along_axis(values, values.mean(axis=0).argmin(axis=0)[None, None], axis=1)[:, 0]
     mean, n = worst.mean(axis=0), len(worst)

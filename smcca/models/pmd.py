@@ -39,9 +39,9 @@ def sparse_modes(
     wide = sum(own.size for own in directions if own is not None) > _WIDE_CELLS
     if hurried := wide and tolerance >= ROUGH:
         directions = [None if own is None else own.astype(np.float32, copy=False) for own in directions]
+    most = _ROUGH_ITERATIONS if hurried else _MAX_ITERATIONS
     for _ in range(n_modes):
         left, _, right = leading_singular_triplets(cores, 1)
-        most = _ROUGH_ITERATIONS if hurried else _MAX_ITERATIONS
         u, v, strength = alternate(cores, directions, limits, right[..., 0], tolerance, most)
         if not hurried:  # the problem is not convex; starting from each side makes their order immaterial
             other_v, other_u, rival = alternate(
